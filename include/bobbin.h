@@ -223,6 +223,10 @@ typedef struct {
     uint64_t period_ns;
     /** From the submit: then an unstarted task ends with BOBBIN_TIMEOUT, and a running one is cancelled. */
     uint64_t timeout_ns;
+    /** For a `copy` that is more than bytes: fills it from `arg`, in the submitter, once the task is accepted. */
+    void (*construct)(void *copy, void *arg);
+    /** For a `copy` that is more than bytes: runs when it dies, on whichever thread lets go of the task last. */
+    void (*destroy)(void *copy);
     uint64_t reserved[4]; /**< Leave zero. */
 } bobbin_task_options;
 
