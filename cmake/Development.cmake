@@ -1,0 +1,85 @@
+# Settings and functions for bobbin's own tests, examples and benchmark. A project that embeds bobbin sees none of it.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug, Release, RelWithDebInfo or MinSizeRel" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# C++ is optional: whatever needs it tests CMAKE_CXX_COMPILER.
+if(BOBBIN_BENCH OR (BOBBIN_TESTS AND NOT BOBBIN_INTERFACE_ONLY))
+    include(CheckLanguage)
+    check_language(CXX)
+    if(CMAKE_CXX_COMPILER)
+        enable_language(CXX)
+    endif()
+endif()
+
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra $<$<BOOL:${BOBBIN_WERROR}>:-Werror>)
+if(BOBBIN_SANITIZE)
+    add_compile_options(-fsanitize=${BOBBIN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1 -UNDEBUG)
+    add_link_options(-fsanitize=${BOBBIN_SANITIZE})
+endif()
+
+# bobbin_add_variant(TARGET DEFINITIONS ...)
+# Another static build of the library. Whatever links it gets the definitions too, and may include from src/ and tests/.
+function(bobbin_add_variant target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "" DEFINITIONS)
+    bobbin_add_static_library(${target})
+    target_compile_definitions(${target} PUBLIC ${arg_DEFINITIONS})
+    target_include_directories(${target}
+        PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/tests ${CMAKE_CURRENT_SOURCE_DIR})
+    set_target_properties(${target} PROPERTIES EXCLUDE_FROM_ALL ON)
+endfunction()
+
+# bobbin_add_test(NAME [TIMEOUT seconds] COMMAND ...)
+# One test with a time limit, 60 s by default.
+function(bobbin_add_test name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" TIMEOUT COMMAND)
+    if(NOT arg_TIMEOUT)
+        set(arg_TIMEOUT 60)
+    endif()
+    math(EXPR limit "${arg_TIMEOUT} * ${BOBBIN_TIMEOUT_SCALE}")
+    add_test(NAME ${name} COMMAND ${arg_COMMAND})
+    set_tests_properties(${name} PROPERTIES TIMEOUT ${limit})
+endfunction()
+
+# bobbin_add_suite(NAME SOURCES ... [LIBRARIES ...] [LIBRARY variant] [TIMEOUT seconds])
+# Makes the program NAME_test, and the test NAME.case for each TEST(case) that starts a line of its sources.
+function(bobbin_add_suite name)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "LIBRARY;TIMEOUT" "SOURCES;LIBRARIES")
+    if(NOT arg_LIBRARY)
+        set(arg_LIBRARY bobbin::bobbin)
+    endif()
+    add_executable(${name}_test ${arg_SOURCES})
+    target_link_libraries(${name}_test PRIVATE bobbin_check ${arg_LIBRARY} ${arg_LIBRARIES} m)
+    foreach(source IN LISTS arg_SOURCES)
+        get_filename_component(source ${source} ABSOLUTE)
+        set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+        file(STRINGS ${source} lines REGEX "^TEST\\(")
+        string(REGEX MATCHALL "TEST\\([A-Za-z0-9_]+" cases "${lines}")
+        list(TRANSFORM cases REPLACE "TEST\\(" "")
+        foreach(case IN LISTS cases)
+            bobbin_add_test(${name}.${case} TIMEOUT ${arg_TIMEOUT} COMMAND ${name}_test ${case})
+        endforeach()
+    endforeach()
+endfunction()
+
+# bobbin_skip_suite(NAME "what is missing")
+# CTest lists it as skipped, under a name that says what it needs.
+function(bobbin_skip_suite name missing)
+    string(REGEX REPLACE "[^A-Za-z0-9+.-]+" _ test "${name}.needs ${missing}")
+    add_test(NAME ${test} COMMAND ${CMAKE_COMMAND} -E echo "skipped: ${name} needs ${missing}")
+    set_tests_properties(${test} PROPERTIES SKIP_REGULAR_EXPRESSION "skipped: ")
+endfunction()
+
+# Adds each folder below the current one that has a CMakeLists.txt.
+function(bobbin_add_folders)
+    file(GLOB lists CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/*/CMakeLists.txt)
+    foreach(list IN LISTS lists)
+        get_filename_component(folder ${list} DIRECTORY)
+        add_subdirectory(${folder})
+    endforeach()
+endfunction()

@@ -1,0 +1,14 @@
+# Each NAME_test.c here is a suite that needs only the public header. A suite that needs more has a folder of its own.
+
+add_library(bobbin_check OBJECT check.c)
+target_include_directories(bobbin_check PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
+foreach(source IN LISTS suites)
+    string(REGEX REPLACE "_test\\.c$" "" name ${source})
+    bobbin_add_suite(${name} SOURCES ${source})
+endforeach()
+
+if(NOT BOBBIN_INTERFACE_ONLY)
+    bobbin_add_folders()
+endif()
