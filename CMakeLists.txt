@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.16...3.25)
 
 # The header is the one place that states the version.
 file(STRINGS include/bobbin.h version REGEX "^#define BOBBIN_VERSION_(MAJOR|MINOR|PATCH) ")
-string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(TRANSFORM version REPLACE "^[^0-9]+([0-9]+).*" "\\1")
 list(JOIN version . version)
 project(bobbin VERSION ${version} DESCRIPTION "A thread pool and task runtime for C" LANGUAGES C)
 
@@ -31,6 +31,10 @@ include(cmake/Development.cmake)
 bobbin_add_static_library(bobbin)
 bobbin_add_shared_library(bobbin_shared OBJECTS_OF bobbin)
 add_library(bobbin::bobbin ALIAS bobbin)
+
+set(BOBBIN_REFERENCE ${PROJECT_BINARY_DIR}/reference)
+add_custom_target(docs ${CMAKE_COMMAND} -DOUTPUT=${BOBBIN_REFERENCE} -P ${PROJECT_SOURCE_DIR}/cmake/Reference.cmake VERBATIM)
+include(cmake/Install.cmake)
 
 if(BOBBIN_TESTS)
     enable_testing()

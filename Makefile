@@ -30,11 +30,15 @@ test: configured
 bench: bench-configured
 	$(call build,$(BENCH_BUILD),bench)
 
-soak dist docs: configured
+soak docs: configured
 	$(call build,$(BUILD),$@)
+
+dist:
+	cmake -DOUTPUT=dist -P cmake/Amalgamate.cmake
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
+	if [ -z "$(DESTDIR)" ] && [ -w /etc/ld.so.cache ]; then ldconfig; fi
 
 package: all docs
 	cd $(BUILD) && cpack && cpack --config CPackSourceConfig.cmake

@@ -1,0 +1,27 @@
+# A user's project. It gets bobbin from FROM_GIT, from FROM_FOLDER, or else from an installation.
+cmake_minimum_required(VERSION 3.16)
+set(LANGUAGE C CACHE STRING "C or CXX")
+project(consumer LANGUAGES ${LANGUAGE})
+enable_testing()
+
+if(FROM_GIT)
+    include(FetchContent)
+    FetchContent_Declare(bobbin GIT_REPOSITORY ${FROM_GIT} GIT_TAG release)
+    FetchContent_MakeAvailable(bobbin)
+elseif(FROM_FOLDER)
+    add_subdirectory(${FROM_FOLDER} bobbin)
+else()
+    find_package(bobbin ${VERSION} REQUIRED)
+endif()
+
+if(FROM_GIT OR FROM_FOLDER)
+    get_directory_property(targets DIRECTORY ${bobbin_SOURCE_DIR} BUILDSYSTEM_TARGETS)
+    get_directory_property(folders DIRECTORY ${bobbin_SOURCE_DIR} SUBDIRECTORIES)
+    if(NOT targets STREQUAL bobbin OR folders OR CMAKE_BUILD_TYPE)
+        message(FATAL_ERROR "bobbin added targets (${targets}), folders (${folders}) or a type (${CMAKE_BUILD_TYPE})")
+    endif()
+endif()
+
+add_executable(consumer main.c)
+set_source_files_properties(main.c PROPERTIES LANGUAGE ${LANGUAGE})
+target_link_libraries(consumer PRIVATE bobbin::bobbin)
