@@ -109,7 +109,7 @@ static bool thread_create_masked(os_thread *thread, const pthread_attr_t *attrib
     return error == 0;
 }
 
-static bool thread_create(os_thread *thread, size_t stack_size) {
+static bool thread_create_sized(os_thread *thread, size_t stack_size) {
     pthread_attr_t attributes;
     if (stack_size > SIZE_MAX / 2 || pthread_attr_init(&attributes) != 0) return false;
     bool started = pthread_attr_setstacksize(&attributes, thread_round_stack(stack_size)) == 0 &&
@@ -125,7 +125,7 @@ os_thread *bobbin__os_thread_start(void (*fn)(void *), void *arg, size_t stack_s
     thread->arg = arg;
     thread->timer_slack_ns = thread_usual_slack_ns;
     STORE(&thread->owners, 2, relaxed);
-    if (thread_create(thread, stack_size)) return thread;
+    if (thread_create_sized(thread, stack_size)) return thread;
     free(thread);
     return NULL;
 }

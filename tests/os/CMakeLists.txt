@@ -17,7 +17,8 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR CMAKE_C_FLAGS MATCHES BOBBIN_OS_POSIX
     return()
 endif()
 
-bobbin_add_suite(os_linux SOURCES linux_test.c LIBRARIES -Wl,--wrap=sched_getaffinity,--wrap=open)
+bobbin_add_suite(os_linux SOURCES linux_test.c
+    LIBRARIES -Wl,--wrap=sched_getaffinity,--wrap=open,--wrap=open64,--defsym=__wrap_open64=__wrap_open)
 bobbin_add_suite(os_cgroup SOURCES cgroup_test.c)
 
 # A fuzzer for each kind of text that the library parses. The tests are short runs from a fixed seed.

@@ -148,7 +148,11 @@ static bool overtake_next_install;
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker chooses these names */
 int __real_pthread_key_create(pthread_key_t *key, void (*destructor)(void *));
 
-/* Lets another thread do a whole install in the middle of this one's. */
+/* Lets another thread do a whole install in the middle of this one's. Clang's sanitizers call this before they have
+ * started. */
+#ifdef __clang__
+__attribute__((disable_sanitizer_instrumentation))
+#endif
 int __wrap_pthread_key_create(pthread_key_t *key, void (*destructor)(void *)) {
     if (overtake_next_install) {
         overtake_next_install = false;
