@@ -1,0 +1,98 @@
+#!/usr/bin/env python3
+"""Turns the benchmark's JSON into Markdown tables and an SVG chart of the ratios.
+
+In PAGE, whatever is between <!-- bench:NAME --> and <!-- /bench --> is replaced. NAME is a section of the benchmark,
+`setup` (the machine and the versions) or `behind` (every row in which a peer is ahead). Without PAGE, all are printed.
+"""
+
+import argparse
+import html
+import json
+import math
+import re
+import sys
+from pathlib import Path
+
+from results import HEADINGS, Result, Results, by_section, cells, number
+
+BLOCK = re.compile(r"(<!-- bench:(\w+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
+
+
+def markdown_table(headings: list[str], lines: list[list[str]]) -> str:
+    def line(texts: list[str]) -> str:
+        return "| " + " | ".join(html.escape(text, quote=False).replace("|", r"\|") for text in texts) + " |\n"
+
+    return line(headings) + "|---" * len(headings) + "|\n" + "".join(map(line, lines))
+
+
+def tables(results: Results) -> dict[str, str]:
+    headings = ["workload", *HEADINGS]
+    setup = {**results["setup"], **results["versions"], **dict.fromkeys(results["missing"], "not run")}
+    behind = [row for row in results["rows"] if row["ratio"] is not None and row["ratio"] < 1]
+    return {
+        "setup": markdown_table(["part", "measured with"], [list(entry) for entry in setup.items()]),
+        **{name: markdown_table(headings, list(map(cells, rows))) for name, rows in by_section(results).items()},
+        "behind": markdown_table(["section", *headings[:4]], [[row["section"], *cells(row)[:4]] for row in behind]),
+    }
+
+
+def chart(rows: list[Result]) -> str:
+    """A bar for each row's ratio, on a logarithmic axis."""
+    bars = [(row, ratio) for row in rows if (ratio := row["ratio"])]
+    low = math.floor(min([-1, *(math.log10(ratio) for _, ratio in bars)]))
+    high = math.ceil(max([1, *(math.log10(ratio) for _, ratio in bars)]))
+    left, right, width, top, step = 330, 760, 920, 56, 22
+    bottom = top + step * len(bars)
+
+    def x_of(ratio: float) -> float:
+        return left + (right - left) * (math.log10(ratio) - low) / (high - low)
+
+    def text(x: float, y: float, anchor: str, words: str) -> str:
+        return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}">{html.escape(words)}</text>'
+
+    title = "bobbin's speed as a multiple of a peer's: right of 1x, bobbin leads"
+    parts = [
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {bottom + 16}" role="img"'
+        ' font-family="sans-serif" font-size="13" fill="#222">',
+        f"<title>{html.escape(title)}</title>",
+        '<rect width="100%" height="100%" fill="#fff"/>',
+        text(width / 2, 22, "middle", title),
+    ]
+    for power in range(low, high + 1):
+        x, colour = x_of(10.0**power), "#ddd" if power else "#222"
+        parts.append(f'<path d="M{x:.0f} {top}V{bottom}" stroke="{colour}"/>')
+        parts.append(text(x, top - 6, "middle", f"{10.0**power:g}x"))
+    for index, (row, ratio) in enumerate(bars):
+        y, colour = top + step * index, "#2166ac" if ratio >= 1 else "#d6604d"
+        parts.append(f'<path d="M{x_of(1):.0f} {y + 11}H{x_of(ratio):.1f}" stroke="{colour}" stroke-width="14"/>')
+        parts.append(text(left - 10, y + 15, "end", row["name"]))
+        parts.append(text(x_of(max(ratio, 1)) + 6, y + 15, "start", f"{number(ratio)}x {row['rival']}"))
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("json", type=Path)
+    parser.add_argument("page", type=Path, nargs="?", help="a Markdown file to update in place")
+    parser.add_argument("--chart", type=Path, help="where to write the chart of the `targets` section")
+    options = parser.parse_args()
+    results: Results = json.loads(options.json.read_text())
+    blocks = tables(results)
+    page = options.page.read_text() if options.page else ""
+    needed = {match[2] for match in BLOCK.finditer(page)} | ({"targets"} if options.chart else set())
+    if absent := needed - set(blocks):
+        sys.exit(f"{options.json} has no section {', '.join(sorted(absent))}; nothing was written.")
+    if options.page and not BLOCK.search(page):
+        sys.exit(f"{options.page} has no <!-- bench:NAME --> block; nothing was written.")
+
+    if options.chart:
+        options.chart.write_text(chart(by_section(results)["targets"]))
+    if options.page:
+        options.page.write_text(BLOCK.sub(lambda match: f"{match[1]}\n{blocks[match[2]]}\n{match[3]}", page))
+    else:
+        for name, table in blocks.items():
+            print(f"<!-- bench:{name} -->\n\n{table}\n<!-- /bench -->\n")
+
+
+if __name__ == "__main__":
+    main()
