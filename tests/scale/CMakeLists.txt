@@ -1,0 +1,5 @@
+if(BOBBIN_SANITIZE OR NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+    bobbin_skip_suite(scale "Linux and no sanitizer")
+else()
+    bobbin_add_suite(scale SOURCES scale_test.c)
+endif()
