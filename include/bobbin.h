@@ -21,9 +21,9 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#define BOBBIN_VERSION_MAJOR 0
-#define BOBBIN_VERSION_MINOR 1
-#define BOBBIN_VERSION_PATCH 0
+#define BOBBIN_VERSION_MAJOR 0 /**< Rises when the interface breaks. */
+#define BOBBIN_VERSION_MINOR 1 /**< Rises when it grows. */
+#define BOBBIN_VERSION_PATCH 0 /**< Rises with fixes. */
 
 /** @cond */
 #if defined(_WIN32) && defined(BOBBIN_BUILDING_DLL)
@@ -45,7 +45,7 @@
 extern "C" {
 #endif
 
-/** @name Codes and times
+/** @defgroup bobbin_codes Codes and times
  * @{ */
 
 /** The library's own codes. */
@@ -88,7 +88,7 @@ typedef struct bobbin_group bobbin_group; /**< Tasks to wait for, or cancel, tog
 typedef struct bobbin_queue bobbin_queue; /**< Tasks that start in order, a limited number at once. */
 typedef int bobbin_fn(void *arg);         /**< A task's function: returns 0, or a code that says why it failed. */
 
-/** @name Pools
+/** @defgroup bobbin_pools Pools
  * @{ */
 
 /** What a submit from outside the pool does at capacity. */
@@ -177,7 +177,7 @@ BOBBIN_API void bobbin_pool_destroy(bobbin_pool *pool);
 BOBBIN_API bobbin_pool *bobbin_current_pool(void);
 
 /** @} */
-/** @name Submitting
+/** @defgroup bobbin_submitting Submitting
  * @{ */
 
 /** Kinds of work that must not hold each other up. */
@@ -245,7 +245,7 @@ BOBBIN_API BOBBIN_MUST_CHECK int bobbin_submit(bobbin_pool *pool, bobbin_fn *fn,
                                                const bobbin_task_options *options, bobbin_task **out);
 
 /** @} */
-/** @name Tasks as futures
+/** @defgroup bobbin_futures Tasks as futures
  * @{ */
 
 /** Waits for a task and returns its code; a real failure, its own or a child's, outranks BOBBIN_CANCELLED. May be
@@ -291,7 +291,7 @@ BOBBIN_API BOBBIN_MUST_CHECK int bobbin_promise(bobbin_pool *pool, void *data, b
 BOBBIN_API int bobbin_resolve(bobbin_task *promise, int code);
 
 /** @} */
-/** @name Inside a task
+/** @defgroup bobbin_inside Inside a task
  * @{ */
 
 /** Should the running task stop? True once it, an ancestor or its group is cancelled, its loop has failed, or the
@@ -314,7 +314,7 @@ BOBBIN_API void bobbin_blocking_end(void);
 BOBBIN_API unsigned bobbin_slot(void);
 
 /** @} */
-/** @name Groups
+/** @defgroup bobbin_groups Groups
  * @{ */
 
 /** Flags for bobbin_group_create(). */
@@ -344,7 +344,7 @@ BOBBIN_API void bobbin_group_cancel(bobbin_group *group);
 BOBBIN_API void bobbin_group_destroy(bobbin_group *group);
 
 /** @} */
-/** @name Queues
+/** @defgroup bobbin_queues Queues
  * @{ */
 
 /** Settings for bobbin_queue_create(). */
@@ -380,7 +380,7 @@ BOBBIN_API size_t bobbin_queue_run(bobbin_queue *queue, size_t at_most);
 BOBBIN_API void bobbin_queue_destroy(bobbin_queue *queue);
 
 /** @} */
-/** @name Fork/join and loops
+/** @defgroup bobbin_loops Fork/join and loops
  * The caller takes part, and all of these nest. Arms and ranges inherit the caller's pool, lane, priority,
  * cancellation and floating-point mode, whichever thread runs them.
  * @{ */
@@ -461,7 +461,7 @@ BOBBIN_API int bobbin_pipeline(bobbin_pool *pool, const bobbin_stage *stages, si
                                const bobbin_pipeline_options *options);
 
 /** @} */
-/** @name Looking inside
+/** @defgroup bobbin_inspection Looking inside
  * @{ */
 
 /** A pool's counts: exact when it is quiet, and then `submitted = completed + failed + cancelled + dropped` plus the

@@ -1,0 +1,50 @@
+/* The tasks that wait for one task: a lock-free stack of edges, which is sealed when the task finishes.
+ * An edge is either pushed before the seal, and the finisher gets it; or refused, and its owner reads the code. */
+#ifndef BOBBIN_CORE_DEPENDANTS_H
+#define BOBBIN_CORE_DEPENDANTS_H
+
+#include "base/atomics.h"
+
+#include <stddef.h>
+
+typedef struct edge {
+    struct edge *next;
+    void *dependant;
+} edge;
+
+typedef struct {
+    ATOMIC(edge *) newest; /* the list's own address once it is sealed */
+} dependants;
+
+static inline edge *dependants_seal_mark(dependants *self) {
+    return (edge *)(void *)self;
+}
+
+static inline bool dependants_add(dependants *self, edge *added) {
+    /* The acquires pair with dependants_seal(), for the finished task's results. The release publishes the edge. */
+    edge *newest = LOAD(&self->newest, acquire);
+    while (newest != dependants_seal_mark(self)) {
+        added->next = newest;
+        if (CAS(&self->newest, &newest, added, acq_rel, acquire)) return true;
+    }
+    return false;
+}
+
+/* Returns the edges, oldest first. */
+static inline edge *dependants_seal(dependants *self) {
+    edge *oldest = NULL;
+    for (edge *each = EXCHANGE(&self->newest, dependants_seal_mark(self), acq_rel), *next; each; each = next) {
+        next = each->next;
+        each->next = oldest;
+        oldest = each;
+    }
+    return oldest;
+}
+
+/* Takes `count` off what a dependant waits for. True for the one call that ends the wait; acquire and release make
+ * that caller see the results of every predecessor. */
+static inline bool dependants_count_down(atomic_u32 *pending, uint32_t count) {
+    return FETCH_SUB(pending, count, acq_rel) == count;
+}
+
+#endif

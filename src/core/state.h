@@ -1,0 +1,101 @@
+/* A task's state machine: each transition is one atomic step on its scope's word, and returns what the caller must do.
+ *
+ *     held --make_ready--> ready --claim--> claimed --start--> started --scope_close--> done
+ *       |                    |                 |                  |
+ *       +-------cancel-------+                 +---> done, unrun  +--rearm--> held (periodic)
+ *                |
+ *             claimed --> done, unrun; or --doom--> ready, for a worker to claim and end
+ *
+ * Invariants:
+ * 1. Only the one thread that set CLAIMED may run or end the task, until it gives the claim up by doom or rearm.
+ * 2. A task that is cancelled before it starts never starts.
+ * 3. Whoever takes a place flag off (ADMITTED, BOUNDED) frees that place, so each is freed once.
+ *
+ * A queue entry is only an invitation to claim. So a waiter or a canceller takes a task wherever it lies, and the entry
+ * that is left behind is dropped by whoever comes to it. */
+#ifndef BOBBIN_CORE_STATE_H
+#define BOBBIN_CORE_STATE_H
+
+#include "core/scope.h"
+
+#define TASK_BIT(n) ((uint64_t)1 << (SCOPE_FIRST_OWN_BIT + (n)))
+#define TASK_READY TASK_BIT(0)
+#define TASK_CLAIMED TASK_BIT(1)
+#define TASK_STARTED TASK_BIT(2)
+#define TASK_DOOMED TASK_BIT(3)    /* whoever claims it ends it unrun */
+#define TASK_TIMED_OUT TASK_BIT(4) /* the cancellation came from its deadline */
+#define TASK_OBSERVED TASK_BIT(5)  /* someone has been told its failure */
+#define TASK_ADMITTED TASK_BIT(6)  /* holds a place under the pool's capacity */
+#define TASK_BOUNDED TASK_BIT(7)   /* holds a place under its queue's capacity */
+#define TASK_LISTED TASK_BIT(8)    /* its link is in a ranked list; changes under that lock */
+#define TASK_WATCHED TASK_BIT(9)   /* its ties may be in their owners' watch lists */
+#define TASK_WATCHES TASK_BIT(10)  /* its link is its own watch list */
+#define TASK_PLACES (TASK_ADMITTED | TASK_BOUNDED)
+
+static inline bool state_is_taken(uint64_t state) {
+    return (state & (TASK_CLAIMED | TASK_DOOMED)) != 0;
+}
+
+/* Sets `flags`, unless the task has been claimed. Release publishes the task to the acquire in state_claim(). */
+static inline bool state_offer(scope *self, uint64_t flags) {
+    uint64_t old = scope_state(self);
+    while (!(old & TASK_CLAIMED))
+        if (CAS(&self->state, &old, old | flags, release, relaxed)) return true;
+    return false;
+}
+
+/* Claims a ready task. With `start`, also starts it, unless it is cancelled or doomed. Returns the state before with
+ * TASK_STARTED saying whether this call started it, or 0 if the claim failed. */
+static inline uint64_t state_claim(scope *self, bool start) {
+    uint64_t old = scope_state(self);
+    while ((old & (TASK_READY | TASK_CLAIMED)) == TASK_READY) {
+        uint64_t started = start && !(old & (SCOPE_CANCELLED | TASK_DOOMED)) ? TASK_STARTED | SCOPE_PART : 0;
+        if (CAS(&self->state, &old, (old & ~TASK_PLACES) | TASK_CLAIMED | started, acquire, relaxed))
+            return (old & ~TASK_STARTED) | (started & TASK_STARTED);
+    }
+    return 0;
+}
+
+/* Starts a claimed task, whose function then counts as one part of its scope. False if it must end unrun. */
+static inline bool state_start(scope *self) {
+    uint64_t old = scope_state(self);
+    while (!(old & (SCOPE_CANCELLED | TASK_DOOMED)))
+        if (CAS(&self->state, &old, old | TASK_STARTED | SCOPE_PART, relaxed, relaxed)) return true;
+    return false;
+}
+
+/* Sets SCOPE_CANCELLED and `why`, and claims the task if nobody has. Returns the state before: the caller must end the
+ * task unless state_is_taken() of that. */
+static inline uint64_t state_cancel(scope *self, uint64_t why) {
+    uint64_t old = scope_state(self);
+    for (;;) {
+        uint64_t next = old | SCOPE_CANCELLED | (old & SCOPE_CANCELLED ? 0 : why);
+        if (!state_is_taken(old)) next = (next & ~TASK_PLACES) | TASK_CLAIMED;
+        /* Release is for scope_is_cancelled(); acquire pairs with state_rearm(). */
+        if (CAS(&self->state, &old, next, acq_rel, relaxed)) return old;
+    }
+}
+
+/* Claims a task only if nobody has, ready or not. Returns the state before, or 0. */
+static inline uint64_t state_seize(scope *self) {
+    uint64_t old = scope_state(self);
+    while (!state_is_taken(old))
+        if (CAS(&self->state, &old, (old & ~TASK_PLACES) | TASK_CLAIMED, acquire, relaxed)) return old;
+    return 0;
+}
+
+/* Gives up the claim on a task that will not run, so that a worker may end it. Release publishes its code. */
+static inline void state_doom(scope *self) {
+    uint64_t old = scope_state(self);
+    while (!CAS(&self->state, &old, (old & ~TASK_CLAIMED) | TASK_DOOMED | TASK_READY, release, relaxed)) continue;
+}
+
+/* Gives up the claim on a periodic task between runs. False if it was cancelled: the claim is then kept. */
+static inline bool state_rearm(scope *self) {
+    uint64_t old = scope_state(self);
+    while (!(old & SCOPE_CANCELLED))
+        if (CAS(&self->state, &old, old & ~(TASK_READY | TASK_CLAIMED | TASK_WATCHES), release, relaxed)) return true;
+    return false;
+}
+
+#endif

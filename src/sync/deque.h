@@ -1,0 +1,149 @@
+/* A lock-free queue of two-word jobs, with one owner and any number of thieves.
+ *
+ * The owner pushes at the tail. Thieves take the oldest by moving the head. A deque is used in one of two ways:
+ *   as a stack  the owner also pops at the tail, and thieves take one job at a time (Chase and Lev);
+ *   as a line   nobody pops, so a thief may take a batch. A batch is unsafe against pops, which claim only the last
+ *               job through the head.
+ *
+ *     pop                                steal
+ *     1. lower the tail                  1. read the head
+ *     2. read the head                   2. read the tail, then the job
+ *     3. if one job was left, race       3. move the head from the value that it read
+ *        for it through the head
+ *
+ * All of these are sequentially consistent, so a pop and a steal cannot both miss the other's step.
+ *
+ * Jobs lie in blocks, found through a circular map. Growing copies no job, and a block that the head has passed is
+ * reused at the tail, so a queued job costs its own two words. A thief reads before it owns: what it reads may be stale
+ * or reused, but then the head has moved, and its claim fails. So blocks are freed only while there is no thief.
+ *
+ * Tolerated: a thief that stalls while exactly 2^32 jobs pass.
+ * Rejected: a ring that doubles, which holds up to four times the memory; linked blocks, which need reclamation. */
+#ifndef BOBBIN_SYNC_DEQUE_H
+#define BOBBIN_SYNC_DEQUE_H
+
+#include "sync/heap.h"
+
+#ifndef DEQUE_BLOCK_JOBS
+#define DEQUE_BLOCK_JOBS 256U
+#endif
+#ifndef DEQUE_FIRST_MAP
+#define DEQUE_FIRST_MAP 4U
+#endif
+#define DEQUE_MOST_JOBS (1U << 30)
+
+typedef struct {
+    uintptr_t what;
+    void *arg;
+} job;
+
+typedef struct {
+    atomic_word what;
+    ATOMIC(void *) arg;
+} deque_slot;
+
+typedef struct deque_map {
+    uint32_t mask;
+    struct deque_map *older; /* kept, since a thief may still be reading it */
+    ATOMIC(deque_slot *) blocks[];
+} deque_map;
+
+typedef struct {
+    OWN_LINE atomic_u32 head;
+    OWN_LINE atomic_u32 tail;
+    ATOMIC(deque_map *) map;
+    uint32_t begin, end; /* the indices that have blocks */
+    lock resizing;       /* keeps a trim from the owner's visit to a new block */
+} deque;
+
+/* Expects zeroed memory. */
+void bobbin__deque_init(deque *self);
+/* Frees the blocks that the head has passed. There must be no thief, but the owner may be pushing. */
+void bobbin__deque_trim(deque *self);
+/* Frees all memory if the deque is empty. There must be no thief, and the owner must be away. */
+void bobbin__deque_clear(deque *self);
+bool bobbin__deque_extend(deque *self, heap *memory);
+/* Takes up to `most` of a line's oldest jobs, and returns how many. The first goes to *first, and the rest to the
+ * caller's own empty line `into`. Returns 0 if there are none. */
+uint32_t bobbin__deque_take_batch(deque *self, uint32_t most, job *first, deque *into, heap *memory);
+
+/* An estimate. Sequentially consistent, so it can be the look that follows a fence in a sleep protocol. */
+static inline uint32_t deque_size(deque *self) {
+    uint32_t head = LOAD(&self->head, seq_cst);
+    uint32_t size = LOAD(&self->tail, seq_cst) - head;
+    return size > UINT32_MAX / 2 ? 0 : size;
+}
+
+/* NULL only for an index that the head has passed. */
+static inline deque_slot *deque_slot_at(deque *self, uint32_t index) {
+    /* These pair with the releases in bobbin__deque_extend(), for a thief whose tail is older than the map. */
+    deque_map *map = LOAD(&self->map, acquire);
+    deque_slot *block = LOAD(&map->blocks[index / DEQUE_BLOCK_JOBS & map->mask], acquire);
+    return block ? block + index % DEQUE_BLOCK_JOBS : NULL;
+}
+
+static inline deque_slot *deque_own_slot(deque *self, uint32_t index) {
+    deque_map *map = LOAD(&self->map, relaxed);
+    return LOAD(&map->blocks[index / DEQUE_BLOCK_JOBS & map->mask], relaxed) + index % DEQUE_BLOCK_JOBS;
+}
+
+static inline job deque_read(deque_slot *slot) {
+    job item = {LOAD(&slot->what, relaxed), LOAD(&slot->arg, relaxed)};
+    return item;
+}
+
+static inline void deque_write(deque_slot *slot, job item) {
+    STORE(&slot->what, item.what, relaxed);
+    STORE(&slot->arg, item.arg, relaxed);
+}
+
+/* For the owner. False if there is no memory. */
+static ALWAYS_INLINE bool deque_push(deque *self, job item, heap *memory) {
+    uint32_t tail = LOAD(&self->tail, relaxed);
+    if (UNLIKELY(tail == self->end) && !bobbin__deque_extend(self, memory)) return false;
+    deque_write(deque_own_slot(self, tail), item);
+    /* Publishes the job to deque_peek(), and is the submitter's fence in the protocols of roster.h and crew.h. */
+    STORE(&self->tail, tail + 1, seq_cst);
+    return true;
+}
+
+/* For the owner of a stack. */
+static ALWAYS_INLINE bool deque_pop(deque *self, job *out) {
+    uint32_t tail = LOAD(&self->tail, relaxed);
+    if (tail == LOAD(&self->head, relaxed)) return false;
+    uint32_t last = tail - 1;
+    STORE(&self->tail, last, seq_cst);
+    uint32_t head = LOAD(&self->head, seq_cst);
+    *out = deque_read(deque_own_slot(self, last));
+    if (LIKELY((int32_t)(last - head) > 0)) return true;
+    bool won = head == last && CAS(&self->head, &head, tail, seq_cst, relaxed);
+    STORE(&self->tail, tail, relaxed);
+    return won;
+}
+
+/* Reads the oldest job and its index, which deque_claim() turns into ownership. Until then the job may be garbage. */
+static ALWAYS_INLINE bool deque_peek(deque *self, job *out, uint32_t *index) {
+    for (;;) {
+        *index = LOAD(&self->head, seq_cst);
+        if ((int32_t)(LOAD(&self->tail, seq_cst) - *index) <= 0) return false;
+        deque_slot *slot = deque_slot_at(self, *index);
+        if (UNLIKELY(!slot)) continue;
+        *out = deque_read(slot);
+        return true;
+    }
+}
+
+static ALWAYS_INLINE bool deque_claim(deque *self, uint32_t index, uint32_t count) {
+    /* Also releases the slots to the acquire in bobbin__deque_extend(), which reuses them. */
+    return CAS(&self->head, &index, index + count, seq_cst, relaxed);
+}
+
+/* Takes the oldest job. False only if the deque was empty. */
+static ALWAYS_INLINE bool deque_steal(deque *self, job *out) {
+    uint32_t index;
+    while (deque_peek(self, out, &index))
+        if (LIKELY(deque_claim(self, index, 1))) return true;
+    return false;
+}
+
+#endif

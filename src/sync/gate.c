@@ -1,0 +1,58 @@
+#include "sync/gate.h"
+
+static uint64_t gate_room(const gate *self) {
+    uint64_t taken = self->leased - self->known_freed;
+    return taken < self->capacity ? self->capacity - taken : 0;
+}
+
+static void gate_refresh(gate *self) {
+    self->known_freed = LOAD(&self->freed_by_strangers, relaxed);
+    for (gate_account *account = self->accounts; account; account = account->next)
+        self->known_freed += LOAD(&account->freed, relaxed);
+}
+
+static void gate_revoke(gate *self) {
+    for (gate_account *account = self->accounts; account; account = account->next) {
+        if (LOAD(&account->lease, relaxed) <= 0) continue;
+        int32_t unused = EXCHANGE(&account->lease, 0, relaxed);
+        if (unused > 0) self->leased -= (uint64_t)unused;
+    }
+}
+
+void bobbin__gate_open_account(gate *self, gate_account *account) {
+    lock_take(&self->guard);
+    account->next = self->accounts;
+    self->accounts = account;
+    lock_drop(&self->guard);
+}
+
+gate_answer bobbin__gate_enter_slowly(gate *self, gate_account *account, bool force) {
+    gate_answer answer = GATE_CLOSED;
+    uint64_t places = 0;
+    lock_take(&self->guard);
+    if (!self->closed) {
+        if (!gate_room(self)) gate_refresh(self);
+        if (!gate_room(self)) gate_revoke(self);
+        places = MAX_OF(MIN_OF(gate_room(self), (uint64_t)GATE_CHUNK), (uint64_t)force);
+        self->leased += places;
+        answer = places ? GATE_PASSED : GATE_FULL;
+    }
+    STORE(&account->lease, places ? (int32_t)places - 1 : 0, relaxed);
+    lock_drop(&self->guard);
+    return answer;
+}
+
+void bobbin__gate_close(gate *self) {
+    lock_take(&self->guard);
+    self->closed = true;
+    gate_revoke(self);
+    lock_drop(&self->guard);
+}
+
+uint64_t bobbin__gate_occupancy(gate *self) {
+    lock_take(&self->guard);
+    gate_refresh(self);
+    uint64_t taken = self->leased - self->known_freed;
+    lock_drop(&self->guard);
+    return taken;
+}

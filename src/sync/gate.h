@@ -1,0 +1,58 @@
+/* An exact bound on work that has been let in and has not yet started, with no shared write for each job.
+ *
+ * A place is leased to a thread's account, in a chunk; used by one submit; and counted as freed in the account of
+ * whichever thread starts the job. Each count only grows, so a stale sum errs towards full.
+ *
+ * Invariant: leased - freed <= capacity, but for places that were forced.
+ *
+ * Before anyone is turned away, the sum is refreshed and unused leases are revoked. A use and a revocation are both
+ * read-modify-writes of the lease, so each place goes to exactly one of them. Closing revokes all leases for good;
+ * after that, the gate is empty only once every submit that got a place has had its job started. */
+#ifndef BOBBIN_SYNC_GATE_H
+#define BOBBIN_SYNC_GATE_H
+
+#include "sync/lock.h"
+
+#ifndef GATE_CHUNK
+#define GATE_CHUNK 1024
+#endif
+
+/* Lives as long as its gate. One thread owns it at a time. */
+typedef struct gate_account {
+    atomic_i32 lease;
+    atomic_u64 freed;
+    struct gate_account *next;
+} gate_account;
+
+/* All zero but for the capacity is open and empty. */
+typedef struct {
+    lock guard;
+    bool closed;
+    uint64_t capacity, leased, known_freed;
+    atomic_u64 freed_by_strangers;
+    gate_account *accounts;
+} gate;
+
+typedef enum { GATE_PASSED, GATE_FULL, GATE_CLOSED } gate_answer;
+
+void bobbin__gate_open_account(gate *self, gate_account *account);
+/* `force` takes a place even if there is none. */
+gate_answer bobbin__gate_enter_slowly(gate *self, gate_account *account, bool force);
+void bobbin__gate_close(gate *self);
+/* The places in use or on lease. */
+uint64_t bobbin__gate_occupancy(gate *self);
+
+/* If this fails, bobbin__gate_enter_slowly() must follow. */
+static inline bool gate_try_enter(gate_account *account) {
+    return FETCH_SUB(&account->lease, 1, relaxed) > 0;
+}
+
+static inline void gate_leave(gate_account *account) {
+    BUMP(&account->freed, 1);
+}
+
+static inline void gate_leave_as_stranger(gate *self) {
+    FETCH_ADD(&self->freed_by_strangers, 1, relaxed);
+}
+
+#endif
