@@ -1,5 +1,5 @@
-/* Hearing of threads that end, through the callback of a fiber-local slot. ExitThread() runs it on the ending thread,
- * above the frames that were running and before the thread-locals go. Windows has no fork. */
+/* Hearing of threads that end, through the callbacks of fiber-local slots. ExitThread() runs them on the ending thread,
+ * above the frames that were running. Windows has no fork. */
 #include "os/win32.h"
 
 #if OS_WINDOWS
@@ -9,71 +9,65 @@ typedef struct hooks_guard {
     void *arg;
 } hooks_guard;
 
-typedef struct {
-    hooks_guard *innermost;
-    bool armed;   /* the callback will run */
-    bool noticed; /* thread_exit is owed a call */
-} hooks_thread;
-
-static _Thread_local hooks_thread hooks_self;
 static ATOMIC(const os_hooks *) hooks_given;
-static atomic_u32 hooks_slot = FLS_OUT_OF_INDEXES;
+/* Each thread's innermost guard, and its value for thread_exit. The release that sets one publishes all before it. */
+static atomic_u32 hooks_guard_slot = FLS_OUT_OF_INDEXES;
+static atomic_u32 hooks_exit_slot = FLS_OUT_OF_INDEXES;
 
-/* ExitProcess() runs the callback too, after it has killed the other threads, whatever locks they held. */
+/* ExitProcess() runs the callbacks too, after it has killed the other threads, whatever locks they held. */
 static bool hooks_process_is_ending(void) {
     typedef BOOLEAN NTAPI question(void);
     question *ask = (question *)os_find_function(L"ntdll.dll", "RtlDllShutdownInProgress");
     return ask && ask();
 }
 
-static void WINAPI hooks_thread_exit(void *value) {
-    hooks_thread *self = &hooks_self;
-    /* DeleteFiber() runs the callback on whichever thread calls it. */
-    if (value != self || hooks_process_is_ending()) return;
-    while (self->innermost) {
-        hooks_guard *guard = self->innermost;
-        self->innermost = guard->outer;
+static void WINAPI hooks_unwind(void *innermost) {
+    if (hooks_process_is_ending()) return;
+    for (hooks_guard *guard = innermost; guard; guard = guard->outer) {
+        FlsSetValue(LOAD(&hooks_guard_slot, acquire), guard->outer);
         guard->on_exit(guard->arg);
     }
-    while (self->noticed) {
-        self->noticed = false;
-        LOAD(&hooks_given, acquire)->thread_exit();
-    }
-    self->armed = false;
 }
 
-/* Takes no lock, since DllMain could wait for it while holding the loader's. Of threads that race, one slot wins. */
-bool bobbin__os_install(const os_hooks *hooks) {
+static void WINAPI hooks_thread_exit(void *value) {
+    if (hooks_process_is_ending()) return;
+    /* Guards go first, whichever callback Windows runs first. */
+    hooks_unwind(FlsGetValue(LOAD(&hooks_guard_slot, acquire)));
+    DWORD slot = LOAD(&hooks_exit_slot, acquire);
+    for (; value; value = FlsGetValue(slot)) {
+        FlsSetValue(slot, NULL);
+        LOAD(&hooks_given, acquire)->thread_exit(value);
+    }
+}
+
+/* Takes no lock, since DllMain could wait for it while holding the loader's. Of threads that race, one wins. */
+static bool hooks_make_slot(atomic_u32 *slot, PFLS_CALLBACK_FUNCTION callback) {
     uint32_t none = FLS_OUT_OF_INDEXES;
-    /* The acquires in this file pair with the releases below. */
-    if (LOAD(&hooks_slot, acquire) != none) return true;
-    STORE(&hooks_given, hooks, release);
+    if (LOAD(slot, acquire) != none) return true;
     HMODULE module;
     DWORD pin = GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS;
-    if (!GetModuleHandleExW(pin, (const wchar_t *)(void *)&hooks_slot, &module)) return false;
-    DWORD slot = FlsAlloc(hooks_thread_exit);
-    if (slot == FLS_OUT_OF_INDEXES) return false;
-    if (!CAS(&hooks_slot, &none, slot, acq_rel, acquire)) FlsFree(slot);
+    if (!GetModuleHandleExW(pin, (const wchar_t *)(void *)slot, &module)) return false;
+    DWORD made = FlsAlloc(callback);
+    if (made == none) return false;
+    if (!CAS(slot, &none, made, acq_rel, acquire)) FlsFree(made);
     return true;
 }
 
-static bool hooks_arm(hooks_thread *self) {
-    if (!self->armed) self->armed = FlsSetValue(LOAD(&hooks_slot, acquire), self);
-    return self->armed;
+bool bobbin__os_install(const os_hooks *hooks) {
+    if (LOAD(&hooks_exit_slot, acquire) != FLS_OUT_OF_INDEXES) return true;
+    STORE(&hooks_given, hooks, release);
+    return hooks_make_slot(&hooks_guard_slot, hooks_unwind) && hooks_make_slot(&hooks_exit_slot, hooks_thread_exit);
 }
 
-bool bobbin__os_notice_exit(void) {
-    hooks_thread *self = &hooks_self;
-    self->noticed = hooks_arm(self);
-    return self->noticed;
+bool bobbin__os_notice_exit(void *value) {
+    return FlsSetValue(LOAD(&hooks_exit_slot, acquire), value);
 }
 
 void bobbin__os_guard(void (*body)(void *), void (*on_exit)(void *), void *arg) {
-    hooks_thread *self = &hooks_self;
-    hooks_guard guard = {self->innermost, on_exit, arg};
-    hooks_arm(self);
-    self->innermost = &guard;
+    DWORD slot = LOAD(&hooks_guard_slot, acquire);
+    hooks_guard guard = {FlsGetValue(slot), on_exit, arg};
+    FlsSetValue(slot, &guard);
     body(arg);
-    self->innermost = guard.outer;
+    FlsSetValue(slot, guard.outer);
 }
 #endif

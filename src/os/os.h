@@ -69,7 +69,7 @@ void bobbin__os_set_fp_mode(uint64_t mode);
 /* ---- The process ---- */
 
 typedef struct {
-    void (*thread_exit)(void); /* on each ending thread that called bobbin__os_notice_exit() since its last call */
+    void (*thread_exit)(void *value); /* on some platforms, after the thread-locals have been reset */
     void (*before_fork)(void);
     void (*after_fork_in_parent)(void);
     void (*after_fork_in_child)(void);
@@ -78,7 +78,9 @@ typedef struct {
 /* Installs the hooks, which must be static, and keeps this code loaded for good. Once it has returned true, later
  * calls do nothing. Any thread may call it. */
 bool bobbin__os_install(const os_hooks *hooks);
-bool bobbin__os_notice_exit(void);
+/* Has thread_exit(value) called once, as the calling thread ends. A later call replaces the value; NULL withdraws it.
+ */
+bool bobbin__os_notice_exit(void *value);
 
 /* The caller's affinity mask (the main thread's, if whole_process), cut by the cgroup quota. Never 0. */
 unsigned bobbin__os_cpu_count(bool whole_process);

@@ -41,8 +41,8 @@ static inline hook_counts *hook_calls(void) {
     return &counts;
 }
 
-static inline void count_exit(void) {
-    hook_calls()->exits++;
+static inline void count_exit(void *counter) {
+    ++*(atomic_u32 *)counter;
 }
 
 static inline void count_fork(void) {
@@ -65,7 +65,7 @@ static inline bool install_counting_hooks(void) {
 static inline void install_and_notice(void *unused) {
     (void)unused;
     CHECK(install_counting_hooks());
-    CHECK(bobbin__os_notice_exit());
+    CHECK(bobbin__os_notice_exit(&hook_calls()->exits));
 }
 
 #endif

@@ -217,6 +217,19 @@ static void do_nothing(void *unused) {
     (void)unused;
 }
 
+static void notice_then_replace(void *value) {
+    install_and_notice(NULL);
+    CHECK(bobbin__os_notice_exit(value));
+}
+
+TEST(a_notice_is_replaced_or_withdrawn) {
+    atomic_u32 other = 0;
+    run_on_a_thread(notice_then_replace, &other);
+    run_on_a_thread(notice_then_replace, NULL);
+    CHECK_EQ(other, 1);
+    CHECK_EQ(hook_calls()->exits, 0);
+}
+
 TEST(only_threads_that_asked_are_noticed) {
     run_on_a_thread(install_and_notice, NULL);
     run_on_a_thread(do_nothing, NULL);
@@ -224,8 +237,8 @@ TEST(only_threads_that_asked_are_noticed) {
     CHECK_EQ(hook_calls()->exits, 2);
 }
 
-static void exit_and_ask_again(void) {
-    if (++hook_calls()->exits == 1) CHECK(bobbin__os_notice_exit());
+static void exit_and_ask_again(void *counter) {
+    if (++*(atomic_u32 *)counter == 1) CHECK(bobbin__os_notice_exit(counter));
 }
 
 TEST(a_thread_that_asks_again_as_it_ends_is_noticed_again) {

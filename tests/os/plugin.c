@@ -6,8 +6,8 @@
 
 atomic_u32 plugin_exits;
 
-static void count_exit(void) {
-    plugin_exits++;
+static void count_exit(void *counter) {
+    ++*(atomic_u32 *)counter;
 }
 
 static void ignore_fork(void) {}
@@ -15,7 +15,7 @@ static void ignore_fork(void) {}
 void plugin_use(void *unused) {
     static const os_hooks hooks = {count_exit, ignore_fork, ignore_fork, ignore_fork};
     (void)unused;
-    if (!bobbin__os_install(&hooks) || !bobbin__os_notice_exit()) abort();
+    if (!bobbin__os_install(&hooks) || !bobbin__os_notice_exit(&plugin_exits)) abort();
 }
 
 __attribute__((constructor)) static void use_from_another_thread(void) {

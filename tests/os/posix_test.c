@@ -174,7 +174,7 @@ TEST(an_install_that_failed_can_be_tried_again) {
     pthread_key_t last = 0;
     for (pthread_key_t key; pthread_key_create(&key, NULL) == 0;) last = key;
     CHECK(!install_counting_hooks());
-    CHECK(!bobbin__os_notice_exit());
+    CHECK(!bobbin__os_notice_exit(&hook_calls()->exits));
     CHECK_OK(pthread_key_delete(last));
     run_on_a_thread(install_and_notice, NULL);
     CHECK_EQ(hook_calls()->exits, 1);
