@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-/* A model checker must construct atomics, so it brings its own memory. */
-#ifndef DEQUE_MODEL_MEMORY
 #define DEQUE_BLOCK_BYTES (DEQUE_BLOCK_JOBS * sizeof(deque_slot))
 
 static deque_slot *deque_new_block(heap *memory) {
@@ -14,17 +12,8 @@ static void deque_free_block(deque_slot *block) {
     bobbin__heap_give_one(block, heap_class_for(DEQUE_BLOCK_BYTES));
 }
 
-static deque_map *deque_new_map(uint32_t size) {
-    return calloc(1, sizeof(deque_map) + size * sizeof(ATOMIC(deque_slot *)));
-}
-
-static void deque_free_map(deque_map *map) {
-    free(map);
-}
-#endif
-
 void bobbin__deque_init(deque *self) {
-    self->begin = self->end = (uint32_t)BOBBIN_FIRST_INDEX / DEQUE_BLOCK_JOBS * DEQUE_BLOCK_JOBS;
+    self->begin = self->end = (uint32_t)BOBBIN_FIRST_INDEX;
     STORE(&self->head, self->begin, relaxed);
     STORE(&self->tail, self->begin, relaxed);
 }
@@ -50,7 +39,7 @@ static bool deque_make_room_in_map(deque *self) {
     if (old && held <= old->mask) return true;
     if (held >= DEQUE_MOST_JOBS / DEQUE_BLOCK_JOBS) return false;
     uint32_t size = old ? 2 * held : DEQUE_FIRST_MAP;
-    deque_map *map = deque_new_map(size);
+    deque_map *map = calloc(1, sizeof(deque_map) + size * sizeof(ATOMIC(deque_slot *)));
     if (!map) return false;
     map->mask = size - 1;
     map->older = old;
@@ -69,7 +58,9 @@ bool bobbin__deque_extend(deque *self, heap *memory) {
         block = deque_new_block(memory);
     if (block) {
         deque_map_set(LOAD(&self->map, relaxed), self->end, block);
-        self->end += DEQUE_BLOCK_JOBS;
+        /* A deque that had no blocks may start in the middle of one. */
+        self->begin -= self->begin % DEQUE_BLOCK_JOBS;
+        self->end += DEQUE_BLOCK_JOBS - self->end % DEQUE_BLOCK_JOBS;
     }
     lock_drop(&self->resizing);
     return block != NULL;
@@ -85,12 +76,11 @@ void bobbin__deque_clear(deque *self) {
     if (deque_size(self)) return;
     lock_take(&self->resizing);
     while (self->begin != self->end) deque_free_block(deque_shift_block(self));
-    /* The head goes first, so that an onlooker's deque_size() stays 0. */
-    STORE(&self->head, self->end, seq_cst);
-    STORE(&self->tail, self->end, seq_cst);
+    /* The head and the tail stay put, or an onlooker's deque_size() might mix an old one with a new one. */
+    self->begin = self->end = LOAD(&self->tail, relaxed);
     for (deque_map *map = EXCHANGE(&self->map, (deque_map *)NULL, relaxed), *older; map; map = older) {
         older = map->older;
-        deque_free_map(map);
+        free(map);
     }
     lock_drop(&self->resizing);
 }

@@ -58,7 +58,7 @@ typedef struct {
 
 /* Expects zeroed memory. */
 void bobbin__deque_init(deque *self);
-/* Frees the blocks that the head has passed. There must be no thief, but the owner may be pushing. */
+/* Frees the blocks that the head has passed. There must be no thief, and the owner may push but not pop. */
 void bobbin__deque_trim(deque *self);
 /* Frees all memory if the deque is empty. There must be no thief, and the owner must be away. */
 void bobbin__deque_clear(deque *self);

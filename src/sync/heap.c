@@ -116,7 +116,7 @@ bool bobbin__heap_refill(heap *self, heap_mask *mask, unsigned size_class) {
     heap_page *page = CONTAINER_OF(self->pages[size_class].next, heap_page, node);
     heap_slab *slab = slab_of(page);
     list_remove(&page->node);
-    /* Acquire pairs with the releases in bobbin__heap_give_mask(): the records' last owners are done with them. */
+    /* Acquire pairs with the release in bobbin__heap_give_mask(): the records' last owners are done with them. */
     mask->bits = EXCHANGE(&page->free, 0, acquire);
     mask->base = (char *)slab + (size_t)(page - slab->pages) * slab_page_bytes(size_class);
     if (mask->bits == slab_whole_mask(slab, page)) slab->whole_pages--;
@@ -139,8 +139,8 @@ void bobbin__heap_give_mask(heap_mask *mask, unsigned size_class) {
     list_node doomed;
     list_init(&doomed);
     lock_take(&self->guard);
-    /* Acquire, since this may be the give that unmaps what the others released. */
-    before = FETCH_OR(&page->free, bits, acq_rel);
+    /* Acquire, since this may be the give that unmaps what the others released. The lock releases. */
+    before = FETCH_OR(&page->free, bits, acquire);
     if (!page_is_worth_listing(before) && page_is_worth_listing(before | bits))
         list_prepend(&self->pages[size_class], &page->node);
     if ((before | bits) == whole) {

@@ -2,24 +2,15 @@
 
 #include <stdlib.h>
 
-/* A model checker must construct atomics, so it brings its own memory. */
-#ifndef ROSTER_MODEL_MEMORY
+#ifndef ROSTER_FIRST_SIZE
 #define ROSTER_FIRST_SIZE 8
-
-static roster_table *roster_new_table(uint32_t size) {
-    return calloc(1, sizeof(roster_table) + size * sizeof(ATOMIC(roster_entry *)));
-}
-
-static void roster_free_table(roster_table *table) {
-    free(table);
-}
 #endif
 
 bool bobbin__roster_reserve(roster *self) {
     roster_table *old = LOAD(&self->table, relaxed);
     if (!old || self->reserved == old->size) {
         uint32_t size = old ? 2 * old->size : ROSTER_FIRST_SIZE;
-        roster_table *table = roster_new_table(size);
+        roster_table *table = calloc(1, sizeof(roster_table) + size * sizeof(ATOMIC(roster_entry *)));
         if (!table) return false;
         table->size = size;
         table->older = old;
@@ -55,13 +46,13 @@ void bobbin__roster_prune(roster *self, bool (*has_work)(roster_entry *)) {
         count--;
         STORE(&table->entries[index], LOAD(&table->entries[count], relaxed), release);
         /* A reader that sees the lower count, or the last place reused, also sees the move. */
-        STORE(&self->count, count, seq_cst);
+        STORE(&self->count, count, release);
     }
 }
 
 void bobbin__roster_free(roster *self) {
     for (roster_table *table = LOAD(&self->table, relaxed), *older; table; table = older) {
         older = table->older;
-        roster_free_table(table);
+        free(table);
     }
 }
