@@ -21,7 +21,7 @@ if(NOT CMAKE_SOURCE_DIR STREQUAL PROJECT_SOURCE_DIR)
 endif()
 
 option(BOBBIN_TESTS "Build the tests and the examples" ON)
-option(BOBBIN_INTERFACE_ONLY "Of the tests and examples, build only tests/*_test.c, as a cross build must" OFF)
+option(BOBBIN_INTERFACE_ONLY "Of the tests and examples, build only tests/*_test.c and tests/os, as a cross build must" OFF)
 option(BOBBIN_BENCH "Build the benchmark" OFF)
 option(BOBBIN_WERROR "Make warnings errors" OFF)
 set(BOBBIN_SANITIZE "" CACHE STRING "Sanitizers for everything, such as address,undefined or thread")

@@ -5,6 +5,8 @@ file(GLOB BOBBIN_SOURCES CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/*.c)
 set(BOBBIN_SYSTEM_LIBRARIES ${CMAKE_DL_LIBS})
 if(WIN32)
     list(APPEND BOBBIN_SYSTEM_LIBRARIES synchronization)
+elseif(NOT CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|amd64|i.86|aarch64|arm64)$")
+    list(APPEND BOBBIN_SYSTEM_LIBRARIES m) # for <fenv.h>
 endif()
 
 function(bobbin_configure_library target)
