@@ -27,10 +27,10 @@ class asio_context : public asio::execution_context {
     /* Holds one `Unit` of the counts while it lives. */
     template <uint64_t Unit> class claim {
     public:
-        explicit claim(asio_context *context = nullptr) noexcept : context_(context) {
-            if (context_) context_->counts_ += Unit;
+        claim(asio_context *context, bool held) noexcept : context_(held ? context : nullptr) {
+            if (held) context->counts_ += Unit;
         }
-        claim(const claim &other) noexcept : claim(other.context_) {}
+        claim(const claim &other) noexcept : claim(other.context_, bool(other)) {}
         claim(claim &&other) noexcept : context_(std::exchange(other.context_, nullptr)) {}
         claim &operator=(claim other) noexcept {
             std::swap(context_, other.context_);
@@ -86,7 +86,7 @@ public:
     private:
         friend class asio_context;
         executor_type(asio_context *context, bool may_block, bool tracked) noexcept
-            : context_(context), work_(tracked ? context : nullptr), may_block_(may_block) {}
+            : context_(context), work_(context, tracked), may_block_(may_block) {}
 
         asio_context *context_;
         claim<work_unit> work_;
@@ -131,7 +131,7 @@ private:
     };
 
     template <class F> void post(F &&fn) {
-        handler<std::decay_t<F>> task{claim<handler_unit>(this), this, std::forward<F>(fn)};
+        handler<std::decay_t<F>> task{claim<handler_unit>(this, true), this, std::forward<F>(fn)};
         if (stopped_) return;
         int code = pool_.try_post(std::move(task), options().name("asio").overflow(BOBBIN_BLOCK));
         if (code != BOBBIN_CLOSED) detail::check(code);

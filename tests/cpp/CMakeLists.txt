@@ -1,0 +1,18 @@
+if(NOT CMAKE_CXX_COMPILER)
+    bobbin_skip_suite(cpp "g++")
+    return()
+endif()
+
+bobbin_add_suite(cpp SOURCES tasks_test.cpp parallel_test.cpp)
+
+bobbin_add_suite(cpp_malloc SOURCES malloc_test.cpp)
+target_link_options(cpp_malloc_test PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign)
+
+find_path(ASIO_INCLUDE_DIR asio.hpp)
+if(ASIO_INCLUDE_DIR)
+    bobbin_add_suite(asio SOURCES asio_test.cpp)
+    target_include_directories(asio_test SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
+else()
+    bobbin_skip_suite(asio "libasio-dev")
+endif()
