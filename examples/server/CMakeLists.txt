@@ -1,0 +1,18 @@
+find_library(UV_LIBRARY uv)
+find_library(HTTP_PARSER_LIBRARY http_parser)
+find_path(UV_INCLUDE_DIR uv.h)
+find_path(HTTP_PARSER_INCLUDE_DIR http_parser.h)
+if(NOT (UV_LIBRARY AND UV_INCLUDE_DIR AND HTTP_PARSER_LIBRARY AND HTTP_PARSER_INCLUDE_DIR))
+    bobbin_skip_suite(server "libuv1-dev and libhttp-parser-dev")
+    return()
+endif()
+
+add_executable(server main.c connection.c routes.c on_bobbin.c on_libuv.c)
+target_include_directories(server SYSTEM PRIVATE ${UV_INCLUDE_DIR} ${HTTP_PARSER_INCLUDE_DIR})
+target_link_libraries(server PRIVATE bobbin::bobbin ${UV_LIBRARY} ${HTTP_PARSER_LIBRARY})
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    bobbin_add_suite(server SOURCES server_test.c)
+    target_compile_definitions(server_test PRIVATE SERVER_PATH="$<TARGET_FILE:server>")
+    add_dependencies(server_test server)
+endif()
