@@ -21,9 +21,9 @@ PROTOCOLS = sorted([*ROOT.glob("src/sync/*.[ch]"), *ROOT.glob("src/core/*.[ch]")
 REASONS = ROOT / "tests/model/unnoticed.txt"
 
 # Most faults show within a few runs of the right test, so every test gets a short turn before any gets a long one.
-TURNS = [{"MODEL_RUNS": "100"}, {"MODEL_RUNS": "2000"}, {}]
+TURNS: list[dict[str, str]] = [{"MODEL_RUNS": "100"}, {"MODEL_RUNS": "2000"}, {}]
 
-ONE_STEP_WEAKER = {
+ONE_STEP_WEAKER: dict[str, list[str]] = {
     "seq_cst": ["acq_rel"],
     "acq_rel": ["acquire", "release"],
     "acquire": ["relaxed"],

@@ -55,7 +55,7 @@ struct thread_state {
     const void *sleeps_on;
 };
 
-void (*scenario)();
+void (*current_scenario)();
 bool is_running;
 std::array<cell, most_cells> cells;
 bounded_list<cell *, most_cells / 2> used_cells;
@@ -178,7 +178,7 @@ struct run : rl::test_suite<run, 1> {
     static void thread(unsigned) {
         for (thread_state &each : threads) each = {paces[rl::rand(paces.size())], nullptr};
         is_running = true;
-        scenario();
+        current_scenario();
     }
 
     static void after() {
@@ -221,7 +221,7 @@ model_verdict verdict_for(rl::test_result_e result) {
 
 } // namespace
 
-void model_expect(model_verdict expected, void (*checked)(), unsigned runs) {
+void model_expect(model_verdict expected, void (*scenario)(), unsigned runs) {
     const char *asked = getenv("MODEL_RUNS");
     rl::ostringstream report;
     std::ostream nowhere(nullptr);
@@ -231,7 +231,7 @@ void model_expect(model_verdict expected, void (*checked)(), unsigned runs) {
     params.execution_depth_limit = 50000;
     params.output_stream = &report;
     params.progress_stream = &nowhere;
-    scenario = checked;
+    current_scenario = scenario;
     rl::simulate<run>(params);
     is_running = false;
     run::before();
@@ -323,19 +323,17 @@ void model_free(void *memory) {
     home->is_freed = true;
 }
 
-/* ---- The futex. It orders nothing, may wake for no reason, and lets a deadline pass at any moment. ---- */
-
-extern "C" void bobbin__os_futex_wait(uint32_t *word, uint32_t expected, uint64_t deadline_ns) {
+void model_sleep(const uint32_t *word, uint32_t expected, bool may_time_out) {
     maybe_switch();
     touch(word, false, __builtin_return_address(0));
     if (*word != expected) return;
     const void *&sleeps_on = threads[rl::thread_index()].sleeps_on;
     sleeps_on = word;
-    rl::ctx().park_current_thread(deadline_ns != UINT64_MAX, true, false, RL_INFO);
+    rl::ctx().park_current_thread(may_time_out, true, false, RL_INFO);
     sleeps_on = nullptr;
 }
 
-extern "C" void bobbin__os_futex_wake(uint32_t *word) {
+void model_wake(const uint32_t *word) {
     maybe_switch();
     for (size_t i = 0, first = rl::rand(threads.size()); i < threads.size(); i++) {
         size_t index = (first + i) % threads.size();

@@ -11,6 +11,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -38,6 +39,10 @@ unsigned model_choose(unsigned limit);
 int model_tally(int *count, int amount);
 /* For the body of a loop that waits. */
 void model_yield(void);
+
+/* A futex. It orders nothing, may wake for no reason, and may time out at any moment. */
+void model_sleep(const uint32_t *word, uint32_t expected, bool may_time_out);
+void model_wake(const uint32_t *word);
 
 typedef struct model_thread model_thread;
 /* NULL once MODEL_THREADS have been started. */

@@ -1,7 +1,15 @@
-/* The operating system's memory, as the model checker provides it. The futex is in checker.cpp. */
+/* The os layer's futex and memory, as the model checker provides them. */
 #include "os/os.h"
 #include "base/compiler.h"
 #include "model.h"
+
+void bobbin__os_futex_wait(atomic_u32 *word, uint32_t expected, uint64_t deadline_ns) {
+    model_sleep(word, expected, deadline_ns != OS_NEVER);
+}
+
+void bobbin__os_futex_wake(atomic_u32 *word) {
+    model_wake(word);
+}
 
 void *bobbin__os_map(size_t size) {
     return model_allocate(size, size);
