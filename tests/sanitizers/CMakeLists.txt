@@ -1,7 +1,6 @@
 # What the sanitizers say about users' programs: nothing about a correct one, and the truth about a wrong one.
 
 if(NOT BOBBIN_SANITIZE MATCHES "thread|address")
-    bobbin_skip_suite(sanitizers "BOBBIN_SANITIZE")
     return()
 endif()
 
