@@ -20,14 +20,22 @@ add_library(model_settings INTERFACE)
 target_include_directories(model_settings INTERFACE . .. ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(model_settings INTERFACE -fsanitize=thread -O1 -g -UNDEBUG)
 target_compile_definitions(model_settings INTERFACE
-    BOBBIN_ATOMICS="model_atomics.h" BOBBIN_FIRST_INDEX=0xfffffffeU calloc=model_calloc free=model_free
+    BOBBIN_ATOMICS="model_atomics.h" BOBBIN_FIRST_INDEX=0xfffffffeU
+    malloc=model_malloc calloc=model_calloc realloc=model_realloc free=model_free
     DEQUE_BLOCK_JOBS=2U DEQUE_FIRST_MAP=1U GATE_CHUNK=2 HEAP_ALWAYS_MALLOC= LOCK_SPINS=1 LOT_BUCKET_BITS=1
     ROSTER_FIRST_SIZE=1)
 target_link_libraries(model_settings INTERFACE model_checker -no-pie) # so that addr2line knows a race's addresses
 
 file(GLOB protocols CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/sync/*.c)
 file(GLOB cases CONFIGURE_DEPENDS *_test.c)
-bobbin_add_suite(model SOURCES ${cases} os.c ${protocols} LIBRARY model_settings)
+bobbin_add_suite(model SOURCES ${cases} kernel.c ${protocols} LIBRARY model_settings)
+
+file(GLOB library CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*/*.c)
+list(FILTER library EXCLUDE REGEX "/src/(os|algo)/[^/]*$")
+file(GLOB cases CONFIGURE_DEPENDS pool/*_test.c)
+bobbin_add_suite(model_pool SOURCES ${cases} pool/process.c kernel.c ${library} LIBRARY model_settings)
+target_compile_options(model_pool_test PRIVATE -include ${CMAKE_CURRENT_SOURCE_DIR}/pool/thread_locals.h)
+set_source_files_properties(kernel.c pool/process.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread)
 
 find_package(Python3 3.10 COMPONENTS Interpreter QUIET)
 if(Python3_FOUND)

@@ -23,7 +23,7 @@ struct model_thread {
 
 namespace {
 
-constexpr size_t most_cells = 1 << 14;
+constexpr size_t most_cells = 1 << 15;
 constexpr size_t arena_bytes = 1 << 22;
 constexpr std::array<unsigned, 5> paces = {1, 2, 6, 20, 60};
 
@@ -299,6 +299,10 @@ void model_join(model_thread *thread) {
     thread->handle->wait(false, false, RL_INFO);
 }
 
+unsigned model_thread_index() {
+    return rl::thread_index();
+}
+
 void model_together(void *arg, void (*const *fns)(void *), size_t count) {
     bounded_list<model_thread *, MODEL_THREADS> team{};
     for (size_t i = 0; i < count; i++) CHECK(team.add(model_start(fns[i], arg)));
@@ -323,14 +327,15 @@ void model_free(void *memory) {
     home->is_freed = true;
 }
 
-void model_sleep(const uint32_t *word, uint32_t expected, bool may_time_out) {
+bool model_sleep(const uint32_t *word, uint32_t expected, bool may_time_out) {
     maybe_switch();
     touch(word, false, __builtin_return_address(0));
-    if (*word != expected) return;
+    if (*word != expected) return true;
     const void *&sleeps_on = threads[rl::thread_index()].sleeps_on;
     sleeps_on = word;
-    rl::ctx().park_current_thread(may_time_out, true, false, RL_INFO);
+    rl::unpark_reason reason = rl::ctx().park_current_thread(may_time_out, true, false, RL_INFO);
     sleeps_on = nullptr;
+    return reason != rl::unpark_reason_timeout;
 }
 
 void model_wake(const uint32_t *word) {

@@ -17,7 +17,7 @@
 extern "C" {
 #endif
 
-enum { MODEL_THREADS = 5 }; /* that one run may start */
+enum { MODEL_THREADS = 7 }; /* that one run may start */
 
 typedef enum { MODEL_PASSED, MODEL_FALSE, MODEL_RACE, MODEL_FREED, MODEL_LEAK, MODEL_STUCK } model_verdict;
 
@@ -40,14 +40,16 @@ int model_tally(int *count, int amount);
 /* For the body of a loop that waits. */
 void model_yield(void);
 
-/* A futex. It orders nothing, may wake for no reason, and may time out at any moment. */
-void model_sleep(const uint32_t *word, uint32_t expected, bool may_time_out);
+/* A futex. It orders nothing, may wake for no reason, and may time out at any moment, and then returns false. */
+bool model_sleep(const uint32_t *word, uint32_t expected, bool may_time_out);
 void model_wake(const uint32_t *word);
 
 typedef struct model_thread model_thread;
 /* NULL once MODEL_THREADS have been started. */
 model_thread *model_start(void (*fn)(void *), void *arg);
 void model_join(model_thread *thread);
+/* 0 for the scenario's own thread, and at most MODEL_THREADS. */
+unsigned model_thread_index(void);
 
 /* Runs each function on a thread of its own, and joins them all. */
 void model_together(void *arg, void (*const *fns)(void *), size_t count);

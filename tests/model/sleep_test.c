@@ -210,3 +210,32 @@ static void office_with_onlooker(void) {
 TEST(quiet_means_that_every_job_and_its_descendants_ended) {
     model_check(office_with_onlooker, 5000);
 }
+
+/* A thread that wants word of quiet says so and then reads the crew. A worker starts to search and then reads that. */
+typedef struct {
+    crew crew;
+    atomic_flag8 wants_word;
+    int outcomes;
+} lookout;
+
+static void start_search(void *arg) {
+    lookout *self = arg;
+    crew_start_search(&self->crew);
+    model_tally(&self->outcomes, LOAD(&self->wants_word, seq_cst));
+}
+
+static void look_for_a_searcher(void *arg) {
+    lookout *self = arg;
+    STORE(&self->wants_word, true, seq_cst);
+    model_tally(&self->outcomes, (int)crew_searchers(crew_read(&self->crew)));
+}
+
+static void search_beside_a_waiter(void) {
+    lookout self = {0};
+    TOGETHER(&self, start_search, look_for_a_searcher);
+    REQUIRE(self.outcomes);
+}
+
+TEST(starting_a_search_is_a_fence) {
+    model_check(search_beside_a_waiter, 2000);
+}

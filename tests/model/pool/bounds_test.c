@@ -1,0 +1,125 @@
+/* Queues, capacity, resizing and the end of a pool. */
+#include "stage.h"
+
+static int run_alone(void *arg) {
+    ((part *)arg)->stage->shared++;
+    return run(arg);
+}
+
+static void submit_the_last(void *arg) {
+    stage *self = arg;
+    dawdle();
+    submit(&self->parts[TASKS - 1], self->options.queue ? run_alone : run, self->options);
+}
+
+static void submit_from_two_threads(stage *self, bobbin_fn *fn) {
+    os_thread *other = thread_start(submit_the_last, self);
+    for (unsigned i = 0; i < TASKS - 1; i++) submit(&self->parts[i], fn, self->options);
+    bobbin__os_thread_join(other);
+}
+
+static void serial_queue(void) {
+    stage *self = stage_open((bobbin_pool_options){.cpus = 2});
+    bobbin_queue_options options = {.concurrency = 1, .capacity = model_choose(2)};
+    REQUIRE(bobbin_queue_create(self->pool, &options, &self->options.queue) == 0);
+    submit_from_two_threads(self, run_alone);
+    if (model_choose(2)) cancel_one(self);
+    for (unsigned i = 0; i < TASKS; i++) bobbin_wait(self->parts[i].handle);
+    bobbin_queue_destroy(self->options.queue);
+    stage_close(self);
+}
+
+TEST(serial_queue_orders_its_tasks) {
+    process_check(serial_queue, RUNS);
+}
+
+static void full_pool(void) {
+    bobbin_overflow overflow = (bobbin_overflow)(BOBBIN_BLOCK + model_choose(4));
+    stage *self = stage_open((bobbin_pool_options){.capacity = 1, .overflow = overflow});
+    submit_from_two_threads(self, run);
+    REQUIRE(bobbin_pool_wait(self->pool, BOBBIN_FOREVER) == 0);
+    if (overflow == BOBBIN_BLOCK || overflow == BOBBIN_CALLER_RUNS) require_all_ran(self);
+    stage_close(self);
+}
+
+TEST(a_full_pool_loses_nothing_under_any_policy) {
+    process_check(full_pool, RUNS);
+}
+
+static void shut_down(void *arg) {
+    dawdle();
+    REQUIRE(bobbin_pool_shutdown(((stage *)arg)->pool, model_choose(2) ? BOBBIN_DRAIN : BOBBIN_DISCARD,
+                                 BOBBIN_FOREVER) == 0);
+}
+
+static void submits_beside_a_shutdown(void) {
+    stage *self = stage_open((bobbin_pool_options){.capacity = model_choose(2)});
+    self->options = any_rank();
+    os_thread *closer = thread_start(shut_down, self);
+    submit_from_two_threads(self, run);
+    bobbin__os_thread_join(closer);
+    for (unsigned i = 0; i < TASKS; i++) REQUIRE(self->parts[i].cleanups == self->parts[i].is_accepted);
+    stage_close(self);
+}
+
+TEST(a_submit_beside_a_shutdown_is_refused_or_ends) {
+    process_check(submits_beside_a_shutdown, RUNS);
+}
+
+static void manual_queue(void) {
+    stage *self = stage_open((bobbin_pool_options){0});
+    bobbin_queue *queue;
+    REQUIRE(bobbin_queue_create(self->pool, &(bobbin_queue_options){.manual = true}, &queue) == 0);
+    REQUIRE(submit(&self->parts[0], run, (bobbin_task_options){0}) == 0);
+    bobbin_task_options options = {.queue = queue, .after = &self->parts[0].handle, .after_count = 1};
+    REQUIRE(submit(&self->parts[1], run, options) == 0);
+    os_thread *other = thread_start(model_choose(2) ? cancel_one : shut_down, self);
+    for (unsigned times = model_choose(3); times--; dawdle()) bobbin_queue_run(queue, SIZE_MAX);
+    bobbin_queue_destroy(queue);
+    bobbin__os_thread_join(other);
+    stage_close(self);
+}
+
+TEST(manual_queue_is_run_and_destroyed_as_its_task_arrives) {
+    process_check(manual_queue, RUNS);
+}
+
+static int destroy_own_pool(void *arg) {
+    bobbin_pool_destroy(bobbin_current_pool());
+    return run(arg);
+}
+
+static void destruction_from_inside(void) {
+    stage *self = stage_open((bobbin_pool_options){0});
+    REQUIRE(submit(&self->parts[0], run, any_rank()) == 0);
+    REQUIRE(submit(&self->parts[1], destroy_own_pool, any_rank()) == 0);
+    self->pool = NULL;
+    for (unsigned i = 0; i < 2; i++) REQUIRE(bobbin_wait(self->parts[i].handle) == 0);
+    stage_close(self);
+}
+
+TEST(a_pool_that_its_task_destroys_frees_itself) {
+    process_check(destruction_from_inside, RUNS);
+}
+
+static void resize_and_look(void *arg) {
+    stage *self = arg;
+    for (unsigned times = 2; times--; dawdle()) {
+        bobbin_stats stats;
+        REQUIRE(bobbin_pool_resize(self->pool, 1 + model_choose(2), 0, 1 + model_choose(2)) == 0);
+        REQUIRE(bobbin_pool_stats(self->pool, &stats) == 0 && stats.threads <= 2);
+    }
+}
+
+static void submits_beside_a_resize(void) {
+    stage *self = stage_open((bobbin_pool_options){0});
+    os_thread *other = thread_start(resize_and_look, self);
+    for (unsigned i = 0; i < TASKS; i++, dawdle()) REQUIRE(submit(&self->parts[i], run, any_rank()) == 0);
+    await_runs(self, TASKS);
+    bobbin__os_thread_join(other);
+    stage_close(self);
+}
+
+TEST(a_resize_strands_no_task) {
+    process_check(submits_beside_a_resize, RUNS / 4);
+}
