@@ -1,6 +1,8 @@
 # One program for each peer, bench_NAME, so that a peer that spins never disturbs another. A peer that is not found
 # gets no program, and run.py names it.
 
+set(CMAKE_CXX_EXTENSIONS OFF)
+
 add_library(bench_harness OBJECT harness.c system.c tally.c)
 target_include_directories(bench_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(bench_harness PUBLIC Threads::Threads ${CMAKE_DL_LIBS})

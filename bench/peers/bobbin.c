@@ -14,10 +14,7 @@ static void peer_start(void) {
     OK(bobbin_pool_create(&(bobbin_pool_options){.cpus = settings.workers, .keep_alive_ns = keep_alive_ns}, &pool));
 }
 
-#define HAS_POST
-#define HAS_PRODUCERS
-#define HAS_SPAWN
-#define peer_spawn peer_post
+#define POSTS_ANYWHERE
 static inline void peer_post(task_fn *fn, void *arg) {
     OK(bobbin_post(pool, fn, arg));
 }

@@ -13,9 +13,7 @@ static void peer_start() {
     pool = new bobbin::pool(settings.workers);
 }
 
-#define HAS_POST
-#define HAS_SPAWN
-#define peer_spawn peer_post
+#define POSTS_ANYWHERE
 static inline void peer_post(task_fn *fn, void *arg) {
     pool->post([=] { fn(arg); });
 }

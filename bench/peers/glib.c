@@ -19,11 +19,8 @@ static void peer_start(void) {
     REQUIRE(pool);
 }
 
-#define HAS_POST
-#define HAS_PRODUCERS
-#define HAS_SPAWN
+#define POSTS_ANYWHERE
 #define WANTS_FUTURES
-#define peer_spawn peer_post
 static inline void peer_post(task_fn *fn, void *arg) {
     struct call *call = g_slice_new(struct call);
     *call = (struct call){fn, arg};

@@ -39,10 +39,7 @@ static inline void peer_queue_post(peer_queue queue, task_fn *fn, void *arg) {
     dispatch_async_f(queue, arg, as_function(fn));
 }
 
-#define HAS_POST
-#define HAS_PRODUCERS
-#define HAS_SPAWN
-#define peer_spawn peer_post
+#define POSTS_ANYWHERE
 static inline void peer_post(task_fn *fn, void *arg) {
     peer_queue_post(global, fn, arg);
 }

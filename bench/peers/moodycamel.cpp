@@ -24,11 +24,8 @@ static void peer_start() {
     for (unsigned i = 0; i < settings.workers; i++) start_thread(work, nullptr);
 }
 
-#define HAS_POST
-#define HAS_PRODUCERS
-#define HAS_SPAWN
+#define POSTS_ANYWHERE
 #define WANTS_FUTURES
-#define peer_spawn peer_post
 static inline void peer_post(task_fn *fn, void *arg) {
     static thread_local moodycamel::ProducerToken token(*queue);
     REQUIRE(queue->enqueue(token, call{fn, arg}));

@@ -33,11 +33,8 @@ static void peer_start(void) {
     for (unsigned i = 0; i < settings.workers; i++) start_thread(work, NULL);
 }
 
-#define HAS_POST
-#define HAS_PRODUCERS
-#define HAS_SPAWN
+#define POSTS_ANYWHERE
 #define WANTS_FUTURES
-#define peer_spawn peer_post
 static inline void peer_post(task_fn *fn, void *arg) {
     struct node *node = malloc(sizeof *node);
     REQUIRE(node);

@@ -14,10 +14,7 @@ static void peer_start() {
     flow = new tf::Taskflow;
 }
 
-#define HAS_POST
-#define HAS_PRODUCERS
-#define HAS_SPAWN
-#define peer_spawn peer_post
+#define POSTS_ANYWHERE
 static inline void peer_post(task_fn *fn, void *arg) {
     executor->silent_async([=] { fn(arg); });
 }

@@ -7,6 +7,7 @@
  * HAS_PRODUCERS    peer_post() may be called from any outside thread
  * HAS_HELP         peer_help(): this thread has finished posting, and may now do the peer's work
  * HAS_SPAWN        peer_spawn(fn, arg), from a task; without HAS_POST, peer_enter() starts the first
+ * POSTS_ANYWHERE   peer_post() serves for HAS_POST, HAS_PRODUCERS and HAS_SPAWN
  * HAS_URGENT       peer_post_urgent(fn, arg)
  * HAS_FUTURES      peer_future; peer_submit(&future, fn, arg); peer_await(&future)
  * HAS_GRAPH        peer_node; peer_node_add(fn, arg, after, count); peer_node_drop(node); peer_graph_run(last);
@@ -42,6 +43,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+
+#ifdef POSTS_ANYWHERE
+#define HAS_POST
+#define HAS_PRODUCERS
+#define HAS_SPAWN
+#define peer_spawn peer_post
+#endif
 
 #ifndef HAS_SURROUND
 static void peer_surround(void (*run)(size_t), size_t size) {

@@ -35,7 +35,8 @@ static void sweep(size_t task_ns) {
     const unsigned calibration_rounds = 1000000;
     uint64_t start = now_ns();
     churn(start, calibration_rounds);
-    sweep_rounds = (size_t)((double)task_ns * calibration_rounds / (double)(now_ns() - start) + 0.5);
+    uint64_t calibration_ns = now_ns() - start;
+    sweep_rounds = (size_t)(((uint64_t)task_ns * calibration_rounds + calibration_ns / 2) / calibration_ns);
 
     size_t count = (size_t)(10 * MS / (task_ns + 100) + 10) * settings.cores;
     start = now_ns();
