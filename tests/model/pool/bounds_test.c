@@ -66,6 +66,38 @@ TEST(a_submit_beside_a_shutdown_is_refused_or_ends) {
     process_check(submits_beside_a_shutdown, RUNS);
 }
 
+static int run_and_clean_up(void *arg) {
+    clean_up(arg, run(arg));
+    return 0;
+}
+
+static void clean_up_after_error(void *user, const char *name, bobbin_fn *fn, void *arg, int code) {
+    (void)user, (void)name;
+    if (fn) clean_up(arg, code);
+}
+
+static void post_each(void *arg) {
+    stage *self = arg;
+    process_maybe_skip_samples(self->pool);
+    for (part *each = self->parts; each < self->parts + TASKS; each++)
+        each->is_accepted = bobbin_post(self->pool, run_and_clean_up, each) == 0;
+}
+
+static void posts_beside_a_shutdown(void) {
+    bobbin_pool_options options = {
+        .capacity = model_choose(3), .overflow = (bobbin_overflow)model_choose(5), .on_error = clean_up_after_error};
+    stage *self = stage_open(options);
+    os_thread *poster = thread_start(post_each, self);
+    dawdle();
+    shut_down(self);
+    bobbin__os_thread_join(poster);
+    stage_close(self);
+}
+
+TEST(a_post_beside_a_shutdown_is_refused_run_or_reported) {
+    process_check(posts_beside_a_shutdown, RUNS);
+}
+
 static void manual_queue(void) {
     stage *self = stage_open((bobbin_pool_options){0});
     bobbin_queue *queue;

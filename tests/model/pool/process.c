@@ -54,6 +54,11 @@ void process_check(void (*scenario)(void), unsigned runs) {
     model_check(run_process, runs);
 }
 
+void process_maybe_skip_samples(bobbin_pool *pool) {
+    seat *home;
+    if (model_choose(4) && seat_take(pool, &home) == 0) home->until_sample = 100;
+}
+
 os_thread *bobbin__os_thread_start(void (*fn)(void *), void *arg, size_t stack_size) {
     (void)stack_size;
     if (thread_count == MODEL_THREADS) return NULL;

@@ -3,7 +3,6 @@
 #ifndef BOBBIN_TESTS_MODEL_STAGE_H
 #define BOBBIN_TESTS_MODEL_STAGE_H
 
-#include "bobbin.h"
 #include "process.h"
 
 enum { TASKS = 3, FAILURE = 7, RUNS = 1000 };
@@ -34,8 +33,9 @@ static inline stage *stage_open(bobbin_pool_options options) {
     if (!options.cpus) options.cpus = 1 + model_choose(2);
     if (!options.max_threads) options.max_threads = 2;
     if (!options.keep_alive_ns) options.keep_alive_ns = BOBBIN_FOREVER;
-    options.on_error = ignore_error;
+    if (!options.on_error) options.on_error = ignore_error;
     REQUIRE(bobbin_pool_create(&options, &self->pool) == 0);
+    process_maybe_skip_samples(self->pool);
     return self;
 }
 
@@ -75,6 +75,7 @@ static inline int fail(void *arg) {
 
 static inline void clean_up(void *arg, int code) {
     part *self = arg;
+    REQUIRE(self->runs <= 1);
     self->cleanups++;
     self->code = code;
 }
@@ -87,6 +88,7 @@ static inline int submit(part *self, bobbin_fn *fn, bobbin_task_options options)
 }
 
 static inline void post(part *self, bobbin_fn *fn) {
+    process_maybe_skip_samples(self->stage->pool);
     REQUIRE(bobbin_post(self->stage->pool, fn, self) == 0);
 }
 

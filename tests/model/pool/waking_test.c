@@ -32,10 +32,16 @@ static void one_at_a_time(bobbin_pool_options options) {
     for (unsigned i = 0; i < TASKS; i++) {
         if (model_choose(2))
             post(&self->parts[i], run);
+        else if (model_choose(2))
+            REQUIRE(bobbin_submit(self->pool, run, &self->parts[i], NULL, &self->parts[i].handle) == 0);
         else
             REQUIRE(submit(&self->parts[i], run, any_rank()) == 0);
         await_runs(self, i + 1);
         dawdle();
+        if (self->parts[i].handle && model_choose(2))
+            REQUIRE(bobbin_wait(self->parts[i].handle) == 0 && self->parts[i].runs == 1);
+        bobbin_release(self->parts[i].handle);
+        self->parts[i].handle = NULL;
     }
     stage_close(self);
 }
