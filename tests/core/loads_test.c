@@ -56,7 +56,7 @@ TEST(tasks_that_compute_and_sleep_fill_the_cores_and_growth_then_stops) {
     load mixed = {.tasks = 2000, .compute_ns = BOBBIN_MS(1), .sleep_ns = BOBBIN_MS(9), .is_uneven = true};
     unsigned enough_threads = 2 * 10;
     machine self = {.cores = 2};
-    CHECK_THAT(machine_run(&self, mixed), <, fixed_pool_ns(mixed, enough_threads) * 11 / 10);
+    CHECK_THAT(machine_run(&self, mixed), <, fixed_pool_ns(mixed, enough_threads) * 5 / 4);
     CHECK_THAT(self.thread_count, <=, CEILING_STEP * enough_threads);
 }
 

@@ -9,7 +9,7 @@
 /* ---- The pool ---- */
 
 static void take_task_or_rest(machine *self, simulated_thread *thread) {
-    if (!self->waiting.tasks) {
+    if (!self->waiting.tasks || self->active + self->has_hog > self->cores) {
         --*(thread->mode == THREAD_ACTIVE ? &self->active : &self->loose);
         thread->mode = THREAD_IDLE;
         return;
@@ -84,7 +84,9 @@ static os_state probed_state(os_probe probe) {
     return (os_state)probe.id;
 }
 
-/* ---- The monitor ---- */
+/* ---- The monitor, after sched/monitor.c ---- */
+
+enum { QUICK_TICKS = 8, LOOSE_PER_TICK = 8 };
 
 static sighting sample(machine *self, simulated_thread *thread) {
     os_state state = is_runnable(self, thread) ? OS_STATE_RUNNABLE : OS_STATE_ASLEEP;
@@ -93,32 +95,62 @@ static sighting sample(machine *self, simulated_thread *thread) {
     return bobbin__sample_worker(&thread->sample, &prober, thread->runs, self->now_ns);
 }
 
-static void tick(machine *self) {
-    unsigned limit = bobbin__ceiling_limit(&self->ceiling, self->cores);
+static void set_loose(machine *self, simulated_thread *thread, bool is_loose) {
+    int change = is_loose ? 1 : -1;
+    thread->mode = is_loose ? THREAD_LOOSE : THREAD_ACTIVE;
+    self->loose += change;
+    self->active -= change;
+}
+
+/* Returns whether the ceiling held growth back. */
+static bool check_active(machine *self, sighting *liveliest) {
     bool is_held_back = false;
-    bool all_asleep = !self->has_hog;
     EACH_THREAD(each, self) {
-        if (each->mode == THREAD_IDLE) continue;
+        if (each->mode != THREAD_ACTIVE) continue;
         sighting seen = sample(self, each);
-        all_asleep &= seen >= SEEN_DOZING;
-        if (seen != SEEN_BLOCKED || each->mode != THREAD_ACTIVE) continue;
-        is_held_back |= self->loose >= limit;
-        if (self->loose >= limit) continue;
-        each->mode = THREAD_LOOSE;
-        self->active--;
-        self->loose++;
+        *liveliest = MIN_OF(*liveliest, seen);
+        if (seen < (self->loose ? SEEN_DOZING : SEEN_BLOCKED)) continue;
+        is_held_back = self->loose >= bobbin__ceiling_limit(&self->ceiling, self->cores);
+        if (!is_held_back) set_loose(self, each, true);
+        self->quick_ticks = is_held_back ? 0 : QUICK_TICKS;
     }
-    if (is_held_back) bobbin__ceiling_tick(&self->ceiling, self->finished_in_tick, all_asleep);
+    return is_held_back;
+}
+
+static void check_loose(machine *self, unsigned most, sighting *liveliest) {
+    for (unsigned i = 0; i < self->thread_count && most; i++) {
+        simulated_thread *each = &self->threads[self->next_loose++ % self->thread_count];
+        if (each->mode != THREAD_LOOSE) continue;
+        most--;
+        sighting seen = sample(self, each);
+        *liveliest = MIN_OF(*liveliest, seen);
+        if (seen < SEEN_DOZING) set_loose(self, each, false);
+    }
+}
+
+static void tick(machine *self, bool is_whole) {
+    sighting liveliest = self->has_hog ? SEEN_LONG : SEEN_BLOCKED;
+    if (self->quick_ticks) self->quick_ticks--;
+    bool is_held_back = check_active(self, &liveliest);
+    if (!is_whole) return;
+    check_loose(self, is_held_back && !self->finished_in_tick ? self->thread_count : LOOSE_PER_TICK, &liveliest);
+    unsigned limit = self->ceiling.limit;
+    if (is_held_back && self->was_held_back)
+        bobbin__ceiling_tick(&self->ceiling, self->finished_in_tick, liveliest >= SEEN_DOZING);
+    if (self->ceiling.limit != limit) self->quick_ticks = QUICK_TICKS;
+    self->was_held_back = is_held_back && self->ceiling.limit == limit;
+    self->finished_in_tick = 0;
 }
 
 uint64_t machine_run(machine *self, load work) {
     uint64_t start_ns = self->now_ns;
     self->waiting = work;
+    self->was_held_back = false;
     for (fill_permits(self); self->active || self->loose; fill_permits(self)) {
         step(self);
-        if (self->now_ns % MACHINE_TICK_NS || (is_throttled(self) && !self->spares_monitor)) continue;
-        if (self->waiting.tasks) tick(self);
-        self->finished_in_tick = 0;
+        bool is_whole = self->now_ns % MACHINE_TICK_NS == 0;
+        bool monitor_has_core = !is_throttled(self) || self->spares_monitor;
+        if (self->waiting.tasks && monitor_has_core && (is_whole || self->quick_ticks)) tick(self, is_whole);
     }
     return self->now_ns - start_ns;
 }

@@ -29,7 +29,8 @@ typedef struct {
     bool has_hog;               /* one more worker computes throughout */
 
     uint64_t now_ns, random;
-    unsigned thread_count, active, loose, finished_in_tick;
+    unsigned thread_count, active, loose, finished_in_tick, quick_ticks, next_loose;
+    bool was_held_back;
     load waiting;
     simulated_thread threads[MACHINE_MOST_THREADS], *mutex_owner;
     ceiling ceiling;
