@@ -201,10 +201,8 @@ struct run : rl::test_suite<run, 1> {
     }
 };
 
-model_verdict verdict_for(rl::test_result_e result) {
+model_verdict verdict_for_failure(rl::test_result_e result) {
     switch (result) {
-    case rl::test_result_success:
-        return MODEL_PASSED;
     case rl::test_result_data_race:
         return MODEL_RACE;
     case rl::test_result_access_to_freed_memory:
@@ -232,10 +230,12 @@ void model_expect(model_verdict expected, void (*scenario)(), unsigned runs) {
     params.output_stream = &report;
     params.progress_stream = &nowhere;
     current_scenario = scenario;
-    rl::simulate<run>(params);
+    bool passed = rl::simulate<run>(params);
     is_running = false;
     run::before();
-    model_verdict verdict = verdict_for(params.test_result);
+    /* Relacy repeats a failed run to record its steps, on new stacks, and a hash of an address may then change it. */
+    if (!passed && params.test_result == rl::test_result_success) report << "A run failed, and passed when repeated.\n";
+    model_verdict verdict = passed ? MODEL_PASSED : verdict_for_failure(params.test_result);
     if (verdict != expected) fputs(report.str().c_str(), stderr);
     CHECK_EQ(verdict, expected);
 }

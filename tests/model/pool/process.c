@@ -45,6 +45,7 @@ static void run_process(void) {
     memset(locals, 0, sizeof locals);
     thread_count = 0;
     model_now_ns = BOBBIN_MS(1000);
+    model_leap_ns = MODEL_USUAL_LEAP_NS;
     main_function();
     end_thread();
 }
