@@ -38,30 +38,37 @@ sighting bobbin__sample_worker(worker_sample *self, const worker_prober *prober,
 }
 
 unsigned bobbin__ceiling_limit(ceiling *self, unsigned cpus) {
+    self->cpus = cpus;
     self->limit = MAX_OF(self->limit, MAX_OF(CEILING_FIRST, cpus / CEILING_STEP));
     return self->limit;
 }
 
 static void ceiling_raise(ceiling *self, double rate) {
-    *self = (ceiling){.limit = MIN_OF(self->limit * CEILING_STEP, BOBBIN_THREAD_LIMIT), .rate_before = rate};
+    *self = (ceiling){
+        .limit = MIN_OF(self->limit * CEILING_STEP, BOBBIN_THREAD_LIMIT), .cpus = self->cpus, .rate_before = rate};
 }
 
-void bobbin__ceiling_tick(ceiling *self, uint64_t runs_in_tick, bool all_asleep) {
+void bobbin__ceiling_tick(ceiling *self, uint64_t runs_in_tick, sighting liveliest) {
+    bool all_asleep = liveliest >= SEEN_DOZING;
     bool on_plateau = self->rate_here > 0;
     self->silent_ticks = !runs_in_tick && all_asleep ? self->silent_ticks + 1 : 0;
     /* A tick lost to another process says nothing about throughput. */
-    if (!runs_in_tick && !all_asleep) return;
+    if (!runs_in_tick && liveliest == SEEN_WANTING_A_CORE) return;
     self->ticks++;
     self->runs += runs_in_tick;
     double rate = (double)self->runs / self->ticks;
     /* Where tasks have been finishing, a short silence is more likely a late timer than a need for threads. */
-    if (self->silent_ticks >= (on_plateau ? 8U : 1U) * CEILING_TRIAL_TICKS) {
+    bool is_silent = self->silent_ticks >= (on_plateau ? 8U : 1U) * CEILING_TRIAL_TICKS;
+    /* Beside a task that computes there is never silence, so only a long drought tells sleepers from a convoy. */
+    if (is_silent || (!self->runs && self->ticks >= CEILING_LONG_TRIAL_TICKS)) {
         ceiling_raise(self, rate);
         return;
     }
     if (self->ticks < (on_plateau ? CEILING_LONG_TRIAL_TICKS : CEILING_TRIAL_TICKS)) return;
     if (self->runs < CEILING_TRIAL_RUNS) return;
-    bool threads_paid = rate >= 2 * self->rate_before;
+    /* Those with permits sleep too, so with many cores a step adds a smaller share of threads. Half of it must show. */
+    double thread_gain = (self->cpus + self->limit) / (self->cpus + (double)self->limit / CEILING_STEP);
+    bool threads_paid = rate >= (1 + thread_gain) / 2 * self->rate_before;
     bool work_changed = CEILING_STEP * rate <= self->rate_here;
     if (threads_paid || work_changed) {
         ceiling_raise(self, rate);

@@ -46,7 +46,7 @@ enum {
 
 /* All zero is fresh. */
 typedef struct {
-    unsigned limit;
+    unsigned limit, cpus;
     unsigned ticks, silent_ticks;
     uint64_t runs;
     double rate_before, rate_here; /* in runs a tick: at the step below, and in the first trial at this one */
@@ -54,7 +54,7 @@ typedef struct {
 
 /* A machine with many cores skips the steps that are small for it. */
 unsigned bobbin__ceiling_limit(ceiling *self, unsigned cpus);
-/* Reports a whole tick for which the ceiling held growth back. `all_asleep`: no worker was running or runnable. */
-void bobbin__ceiling_tick(ceiling *self, uint64_t runs_in_tick, bool all_asleep);
+/* Reports a whole tick for which the ceiling held growth back. `liveliest` is the least of its sightings. */
+void bobbin__ceiling_tick(ceiling *self, uint64_t runs_in_tick, sighting liveliest);
 
 #endif

@@ -92,9 +92,9 @@ TEST(worker_whose_state_is_unknown_is_blocked_after_long_without_cpu_time) {
 }
 
 /* Returns the limit afterwards, on two cores. */
-static unsigned hold_back(ceiling *self, unsigned ticks, uint64_t runs_in_tick, bool all_asleep) {
+static unsigned hold_back(ceiling *self, unsigned ticks, uint64_t runs_in_tick, sighting liveliest) {
     bobbin__ceiling_limit(self, 2);
-    while (ticks--) bobbin__ceiling_tick(self, runs_in_tick, all_asleep);
+    while (ticks--) bobbin__ceiling_tick(self, runs_in_tick, liveliest);
     return bobbin__ceiling_limit(self, 2);
 }
 
@@ -102,7 +102,7 @@ enum { SECOND_STEP = CEILING_FIRST * CEILING_STEP, RATE = 10 * CEILING_TRIAL_RUN
 
 static ceiling on_a_plateau(void) {
     ceiling self = {0};
-    CHECK_EQ(hold_back(&self, 10 * CEILING_LONG_TRIAL_TICKS, RATE, false), SECOND_STEP);
+    CHECK_EQ(hold_back(&self, 10 * CEILING_LONG_TRIAL_TICKS, RATE, SEEN_WORKING), SECOND_STEP);
     return self;
 }
 
@@ -114,31 +114,31 @@ TEST(ceiling_starts_low_but_higher_with_many_cores) {
 TEST(ceiling_rises_with_each_trial_that_pays) {
     ceiling self = {0};
     for (unsigned limit = CEILING_FIRST; limit < 1000; limit *= CEILING_STEP) {
-        CHECK_EQ(hold_back(&self, CEILING_TRIAL_TICKS - 1, limit * RATE, false), limit);
-        CHECK_EQ(hold_back(&self, 1, limit * RATE, false), limit * CEILING_STEP);
+        CHECK_EQ(hold_back(&self, CEILING_TRIAL_TICKS - 1, limit * RATE, SEEN_WORKING), limit);
+        CHECK_EQ(hold_back(&self, 1, limit * RATE, SEEN_WORKING), limit * CEILING_STEP);
     }
 }
 
 TEST(ceiling_rises_in_silence_up_to_the_thread_limit) {
     ceiling self = {0};
-    CHECK_EQ(hold_back(&self, CEILING_TRIAL_TICKS - 1, 0, true), CEILING_FIRST);
-    CHECK_EQ(hold_back(&self, 1, 0, true), SECOND_STEP);
-    CHECK_EQ(hold_back(&self, 100 * CEILING_TRIAL_TICKS, 0, true), BOBBIN_THREAD_LIMIT);
+    CHECK_EQ(hold_back(&self, CEILING_TRIAL_TICKS - 1, 0, SEEN_BLOCKED), CEILING_FIRST);
+    CHECK_EQ(hold_back(&self, 1, 0, SEEN_BLOCKED), SECOND_STEP);
+    CHECK_EQ(hold_back(&self, 100 * CEILING_TRIAL_TICKS, 0, SEEN_BLOCKED), BOBBIN_THREAD_LIMIT);
 }
 
 TEST(ceiling_on_a_plateau_ignores_noise_and_short_stalls) {
     ceiling self = on_a_plateau();
     uint64_t random = 1;
     for (unsigned round = 0; round < 1000; round++) {
-        hold_back(&self, 20, RATE * 3 / 4 + random_next(&random) % (RATE / 2), false);
-        hold_back(&self, CEILING_TRIAL_TICKS, 0, true);
-        CHECK_EQ(hold_back(&self, 10, 0, false), SECOND_STEP);
+        hold_back(&self, 20, RATE * 3 / 4 + random_next(&random) % (RATE / 2), SEEN_WORKING);
+        hold_back(&self, CEILING_TRIAL_TICKS, 0, SEEN_BLOCKED);
+        CHECK_EQ(hold_back(&self, 10, 0, SEEN_WANTING_A_CORE), SECOND_STEP);
     }
 }
 
 TEST(ceiling_leaves_a_plateau_when_the_work_changes) {
     ceiling slower = on_a_plateau();
-    CHECK_THAT(hold_back(&slower, 2 * CEILING_LONG_TRIAL_TICKS, RATE / CEILING_STEP, false), >, SECOND_STEP);
+    CHECK_THAT(hold_back(&slower, 2 * CEILING_LONG_TRIAL_TICKS, RATE / CEILING_STEP, SEEN_WORKING), >, SECOND_STEP);
     ceiling silent = on_a_plateau();
-    CHECK_THAT(hold_back(&silent, CEILING_LONG_TRIAL_TICKS, 0, true), >, SECOND_STEP);
+    CHECK_THAT(hold_back(&silent, CEILING_LONG_TRIAL_TICKS, 0, SEEN_BLOCKED), >, SECOND_STEP);
 }

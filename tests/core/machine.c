@@ -135,8 +135,7 @@ static void tick(machine *self, bool is_whole) {
     if (!is_whole) return;
     check_loose(self, is_held_back && !self->finished_in_tick ? self->thread_count : LOOSE_PER_TICK, &liveliest);
     unsigned limit = self->ceiling.limit;
-    if (is_held_back && self->was_held_back)
-        bobbin__ceiling_tick(&self->ceiling, self->finished_in_tick, liveliest >= SEEN_DOZING);
+    if (is_held_back && self->was_held_back) bobbin__ceiling_tick(&self->ceiling, self->finished_in_tick, liveliest);
     if (self->ceiling.limit != limit) self->quick_ticks = QUICK_TICKS;
     self->was_held_back = is_held_back && self->ceiling.limit == limit;
     self->finished_in_tick = 0;

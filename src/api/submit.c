@@ -1,0 +1,335 @@
+/* The ways in. A submit checks, allocates and is admitted before anything can see the task; after that it cannot fail.
+ */
+#include "api/default_pool.h"
+#include "sched/admit.h"
+#include "sched/cancel.h"
+#include "sched/queue.h"
+#include "sched/staff.h"
+#include "sched/timers.h"
+#include "sched/trace.h"
+
+#include <string.h>
+
+enum { SAMPLE_EVERY_NS = 1000000, SAMPLE_MOST_SHIFT = 10 };
+
+typedef struct {
+    bobbin_pool *pool;
+    seat *home;
+    const bobbin_task_options *options;
+    bobbin_task *parent;
+    unsigned shape;
+    size_t unfinished; /* predecessors */
+} submission;
+
+/* Samples every task while they come slowly, and one in up to 1,024 while they come fast. Returns the sample's weight.
+ */
+static NOINLINE uint64_t submit_plan_sample(seat *home) {
+    uint64_t weight = home->sample_shift + 1;
+    uint64_t now = bobbin__os_now_ns();
+    uint64_t span_ns = now - home->sampled_ns;
+    if (span_ns < SAMPLE_EVERY_NS && home->sample_shift < SAMPLE_MOST_SHIFT) home->sample_shift++;
+    if (span_ns > (uint64_t)4 * SAMPLE_EVERY_NS) home->sample_shift /= 2;
+    home->sampled_ns = now;
+    home->until_sample = (1 << home->sample_shift) - 1;
+    return weight;
+}
+
+static int submit_refuse(seat *home, int code) {
+    if (code == BOBBIN_FULL || code == BOBBIN_CLOSED) BUMP(&home->counts[COUNT_REJECTED], 1);
+    return code;
+}
+
+/* ---- Checking ---- */
+
+static ALWAYS_INLINE bool submit_is_valid(bobbin_fn *fn, const bobbin_task_options *options) {
+    if ((unsigned)options->lane > BOBBIN_LANE_IO || !overflow_is_valid(options->overflow)) return false;
+    if (options->priority < PRIORITY_LOWEST || options->priority > PRIORITY_HIGHEST) return false;
+    if (options->copy > BOBBIN_SIZE_LIMIT || ((options->construct || options->destroy) && !options->copy)) return false;
+    if (!options->after != !options->after_count || options->after_count > BOBBIN_COUNT_LIMIT) return false;
+    for (size_t i = 0; i < options->after_count; i++)
+        if (!options->after[i]) return false;
+    return fn || (options->after && !options->period_ns);
+}
+
+static ALWAYS_INLINE int submit_find_pool(submission *self) {
+    const bobbin_task_options *options = self->options;
+    if (!self->pool && options->group) self->pool = options->group->pool;
+    if (!self->pool && options->queue) self->pool = options->queue->pool;
+    if (!self->pool && options->child && !bobbin__self.frame) return BOBBIN_INVALID;
+    int code = pool_or_default(&self->pool);
+    if (UNLIKELY(code)) return code;
+    if ((options->group && options->group->pool != self->pool) ||
+        (options->queue && options->queue->pool != self->pool))
+        return BOBBIN_INVALID;
+    code = seat_take(self->pool, &self->home);
+    if (code || !options->child) return code;
+    bobbin_task *parent = NULL;
+    code = bobbin__running_parent(self->pool, &parent);
+    self->parent = parent;
+    return code;
+}
+
+static ALWAYS_INLINE int submit_find_shape(submission *self) {
+    const bobbin_task_options *options = self->options;
+    unsigned shape = self->shape;
+    if (options->name || options->cleanup || options->destroy) shape |= HAS_HOOKS;
+    if (options->group) shape |= HAS_GROUP;
+    if (options->child) shape |= HAS_PARENT;
+    if (options->queue) shape |= HAS_TURN;
+    if (options->delay_ns || options->period_ns) shape |= options->period_ns ? HAS_DUE | IS_PERIODIC : HAS_DUE;
+    if (options->timeout_ns && options->timeout_ns != BOBBIN_FOREVER) shape |= HAS_DEADLINE;
+    if (options->after) shape |= options->always ? HAS_AFTER | RUNS_ALWAYS : HAS_AFTER;
+    for (size_t i = 0; i < options->after_count; i++) {
+        bobbin_task *before = options->after[i];
+        if (scope_is_done(&before->scope)) continue;
+        self->unfinished++;
+        if (LIKELY(task_pool(before) == self->pool)) continue;
+        if (pool_is_forked(task_pool(before))) return BOBBIN_CLOSED;
+        shape |= HAS_OPEN_END;
+    }
+    self->shape = shape;
+    return 0;
+}
+
+/* ---- Admission ---- */
+
+typedef enum { ENTRY_OWN, ENTRY_ADMITTED, ENTRY_VISITING, ENTRY_RUN_HERE } submit_entry;
+
+static ALWAYS_INLINE int submit_enter_pool(submission *self, submit_entry *entry) {
+    bobbin_queue *queue = self->options->queue;
+    *entry = ENTRY_OWN;
+    if (self->home->is_worker) return pool_attention(self->pool) & ATTEND_DISCARD ? BOBBIN_CLOSED : 0;
+    *entry = ENTRY_VISITING;
+    if (!self->unfinished && !(self->shape & HAS_DUE) && !(queue && queue->options.manual)) {
+        *entry = ENTRY_ADMITTED;
+        if (LIKELY(gate_try_enter(&self->home->account))) return 0;
+        int code = bobbin__admit_to_pool(self->home, queue, self->options->overflow);
+        if (code != ADMIT_RUN_HERE) return code;
+        *entry = ENTRY_RUN_HERE;
+    }
+    pool_visit_begin(self->pool);
+    if (LIKELY(pool_is_open(self->pool))) return 0;
+    pool_visit_end(self->pool);
+    return BOBBIN_CLOSED;
+}
+
+static ALWAYS_INLINE int submit_enter(submission *self, submit_entry *entry) {
+    bobbin_queue *queue = self->options->queue;
+    if (!queue) return submit_enter_pool(self, entry);
+    FETCH_ADD(&queue->references, 1, relaxed);
+    int code = queue->options.capacity ? bobbin__admit_to_queue(self->home, queue, self->options->overflow) : 0;
+    if (!code) {
+        code = submit_enter_pool(self, entry);
+        if (code && queue->options.capacity) queue_free_place(queue);
+    }
+    if (code) bobbin__queue_release(queue);
+    return code;
+}
+
+/* ---- Filling the record in ---- */
+
+static ALWAYS_INLINE void submit_tie(submission *self, bobbin_task *task) {
+    const bobbin_task_options *options = self->options;
+    worker *runner = worker_of(self->home);
+    if (options->group) {
+        *TASK_TIE(task, HAS_GROUP) = (task_tie){.owner = &options->group->scope, .task = task};
+        if (runner && runner->owed && runner->owes == options->group)
+            runner->owed--;
+        else
+            scope_enter(&options->group->scope);
+    }
+    if (options->child) {
+        *TASK_TIE(task, HAS_PARENT) = (task_tie){.owner = &self->parent->scope, .task = task};
+        scope_enter(&self->parent->scope);
+        rank inherited = self->parent->rank;
+        task->rank = rank_of(options->lane ? options->lane : rank_lane(inherited),
+                             options->priority ? options->priority : rank_priority(inherited));
+    }
+    if (!runner) return;
+    frame *submitter = bobbin__self.frame;
+    uint32_t tail = LOAD(&self->home->stack.tail, relaxed);
+    if (!(submitter->used & FRAME_HAS_KIN) || (int32_t)(tail - submitter->kin_from) < 0) submitter->kin_from = tail;
+    submitter->used |= FRAME_HAS_KIN;
+}
+
+static ALWAYS_INLINE void submit_fill(submission *self, bobbin_task *task, void *arg, uint64_t sample) {
+    const bobbin_task_options *options = self->options;
+    unsigned shape = self->shape;
+    task->rank = rank_of(options->lane, options->priority);
+    task->arg = arg;
+    if (options->copy) {
+        task->arg = (char *)TASK_EDGES(task) + task_edge_bytes(self->unfinished);
+        if (options->construct)
+            options->construct(task->arg, arg);
+        else if (arg)
+            memcpy(task->arg, arg, options->copy);
+        else
+            memset(task->arg, 0, options->copy);
+    }
+    if (shape & HAS_HOOKS) *TASK_HOOKS(task) = (task_hooks){options->name, options->cleanup, options->destroy, sample};
+    if (shape & HAS_TIES) submit_tie(self, task);
+    if (shape & HAS_OPEN_END) *TASK_TIE(task, HAS_OPEN_END) = (task_tie){.task = task};
+    if (shape & HAS_TURN) *TASK_TURN(task) = (task_turn){.queue = options->queue, .task = task};
+    uint64_t now = shape & (HAS_DUE | HAS_DEADLINE) ? bobbin__os_now_ns() : 0;
+    if (shape & HAS_DUE)
+        *TASK_ALARM(task, HAS_DUE) =
+            (task_alarm){{.due_ns = time_after(now, options->delay_ns)}, task, options->period_ns};
+    if (shape & HAS_DEADLINE)
+        *TASK_ALARM(task, HAS_DEADLINE) = (task_alarm){{.due_ns = time_after(now, options->timeout_ns)}, task, 0};
+}
+
+/* Hangs the task on its predecessors. Returns true if none is left to wait for; otherwise the last of them takes over
+ * the caller's reference. Edges were allotted only for those found unfinished, and a finished one stays so. */
+static ALWAYS_INLINE bool submit_link(submission *self, bobbin_task *task) {
+    const bobbin_task_options *options = self->options;
+    task_after *after = TASK_AFTER(task);
+    edge *edges = TASK_EDGES(task);
+    uint32_t linked = 0;
+    /* One more than can be linked, so that the count cannot reach zero before this is done. */
+    STORE(&after->pending, (uint32_t)self->unfinished + 1, relaxed);
+    STORE(&after->code, 0, relaxed);
+    for (size_t i = 0; i < options->after_count; i++) {
+        bobbin_task *before = options->after[i];
+        if (!scope_is_done(&before->scope)) {
+            edges[linked].dependant = task;
+            if (dependants_add(&before->dependants, &edges[linked])) {
+                linked++;
+                continue;
+            }
+        }
+        failure_record(&after->code, task_observe(before));
+    }
+    return !linked || dependants_count_down(&after->pending, (uint32_t)self->unfinished + 1 - linked);
+}
+
+static ALWAYS_INLINE void submit_launch(submission *self, bobbin_task *task, submit_entry entry, bool held) {
+    unsigned shape = self->shape;
+    if (shape & HAS_OPEN_END || (shape & HAS_TIES && held)) bobbin__watch(task);
+    if (shape & HAS_DEADLINE) {
+        task_retain(task);
+        bobbin__timer_set(task, HAS_DEADLINE);
+    }
+    if (shape & HAS_AFTER && !submit_link(self, task)) return;
+    if (UNLIKELY(entry == ENTRY_RUN_HERE)) {
+        uint64_t before = state_seize(&task->scope);
+        if (before)
+            bobbin__run_nested(self->pool, (pick){job_of_task(task), PICK_CLAIMED, before}, true);
+        else
+            bobbin__task_release(task);
+    } else if (held || shape & HAS_DEADLINE) {
+        bobbin__task_advance(task);
+    } else {
+        if (UNLIKELY(shape & HAS_HOOKS)) task_start_sample(task);
+        if (LIKELY(rank_is_usual(task->rank)))
+            bobbin__task_enqueue(self->pool, self->home, task, entry == ENTRY_ADMITTED);
+        else
+            bobbin__ranked_add(self->pool, task);
+    }
+}
+
+/* Inlined into each caller, so that one with constant options pays only for those. */
+static ALWAYS_INLINE int submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options,
+                                bobbin_task **out) {
+    submission self = {.pool = pool, .options = options, .shape = out ? HAD_HANDLE : 0};
+    int code = submit_is_valid(fn, options) ? submit_find_pool(&self) : BOBBIN_INVALID;
+    if (LIKELY(!code)) code = submit_find_shape(&self);
+    if (UNLIKELY(code)) return code;
+    seat *home = self.home;
+    uint64_t sample = UNLIKELY(--home->until_sample < 0) ? submit_plan_sample(home) : 0;
+    if (UNLIKELY(sample)) self.shape |= HAS_HOOKS;
+    bobbin_task *task = task_new(self.pool, home, self.shape, task_edge_bytes(self.unfinished) + options->copy);
+    if (UNLIKELY(!task)) return BOBBIN_NO_MEMORY;
+    submit_entry entry = ENTRY_OWN;
+    code = submit_enter(&self, &entry);
+    if (UNLIKELY(code)) {
+        task_free(task, home);
+        return submit_refuse(home, code);
+    }
+
+    BUMP(&home->counts[COUNT_SUBMITTED], 1);
+    bool held = self.unfinished || self.shape & (HAS_DUE | HAS_TURN);
+    uint64_t state = SCOPE_OPEN | (held || self.shape & HAS_DEADLINE ? 0 : TASK_READY);
+    if (entry == ENTRY_ADMITTED) state |= TASK_ADMITTED;
+    if (options->queue && options->queue->options.capacity) state |= TASK_BOUNDED;
+    if (self.shape & HAS_TIES) state |= TASK_OBSERVED;
+    scope_init(&task->scope, state);
+    task->fn = fn;
+    submit_fill(&self, task, arg, sample);
+    if (out) {
+        STORE(&task->references, 2, relaxed);
+        *out = task;
+    }
+    TRACE(self.pool, TRACE_SUBMIT, task, 0, NULL);
+    submit_launch(&self, task, entry, held);
+    if (entry >= ENTRY_VISITING && !pool_is_forked(self.pool)) pool_visit_end(self.pool);
+    return 0;
+}
+
+static NOINLINE int submit_plain(bobbin_pool *pool, bobbin_fn *fn, void *arg, bobbin_task **out) {
+    static const bobbin_task_options defaults;
+    return submit(pool, fn, arg, &defaults, out);
+}
+
+static NOINLINE int submit_with_options(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options,
+                                        bobbin_task **out) {
+    /* `out` may point into `after`, as in a chain of continuations. */
+    bobbin_task *handle = NULL;
+    bool aliased = out && options->after &&
+                   (uintptr_t)out - (uintptr_t)options->after < options->after_count * sizeof(bobbin_task *);
+    int code = submit(pool, fn, arg, options, aliased ? &handle : out);
+    if (aliased) *out = handle;
+    return code;
+}
+
+int bobbin_submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options, bobbin_task **out) {
+    int code = options ? submit_with_options(pool, fn, arg, options, out) : submit_plain(pool, fn, arg, out);
+    if (UNLIKELY(code) && out) *out = NULL;
+    return code;
+}
+
+int bobbin_group_post(bobbin_group *group, bobbin_fn *fn, void *arg) {
+    if (UNLIKELY(!group)) return BOBBIN_INVALID;
+    const bobbin_task_options options = {.group = group};
+    return submit(group->pool, fn, arg, &options, NULL);
+}
+
+/* ---- Posts, which need no record ---- */
+
+static NOINLINE int post_run_here(seat *home, job post) {
+    bobbin_pool *pool = home->pool;
+    pool_visit_begin(pool);
+    bool open = pool_is_open(pool);
+    if (open) {
+        BUMP(&home->counts[COUNT_SUBMITTED], 1);
+        bobbin__run_nested(pool, (pick){post, PICK_JOB, 0}, true);
+    }
+    if (!pool_is_forked(pool)) pool_visit_end(pool);
+    return open ? 0 : submit_refuse(home, BOBBIN_CLOSED);
+}
+
+int bobbin_post(bobbin_pool *pool, bobbin_fn *fn, void *arg) {
+    seat *home = NULL;
+    int code = UNLIKELY(!fn) ? BOBBIN_INVALID : pool_or_default(&pool);
+    if (LIKELY(!code)) code = seat_take(pool, &home);
+    if (UNLIKELY(code)) return code;
+    /* A post that is sampled or traced does need a record, and one that is refused takes the same way out. */
+    if (UNLIKELY(home->until_sample <= 0 || pool_attention(pool) & (ATTEND_TRACE | ATTEND_DISCARD)))
+        return submit_plain(pool, fn, arg, NULL);
+    home->until_sample--;
+    job post = {(uintptr_t)fn, arg};
+    deque *into = &home->stack;
+    if (!home->is_worker) {
+        into = &home->line;
+        if (UNLIKELY(!gate_try_enter(&home->account)) && (code = bobbin__admit_to_pool(home, NULL, 0)))
+            return code == ADMIT_RUN_HERE ? post_run_here(home, post) : submit_refuse(home, code);
+    }
+    /* Counted first, so that no reader sees it start before it was submitted. */
+    BUMP(&home->counts[COUNT_SUBMITTED], 1);
+    if (UNLIKELY(!deque_push(into, post, &pool->heap))) {
+        BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
+        if (!home->is_worker) gate_leave(&home->account);
+        return BOBBIN_NO_MEMORY;
+    }
+    seat_announce(home);
+    return 0;
+}

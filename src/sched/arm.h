@@ -1,0 +1,60 @@
+/* Forking: the caller offers one arm on its seat's fork stack, runs the other, and takes the first back unless a thief
+ * has it. All of it lives on the caller's stack, and the caller does not return before the thief is done. */
+#ifndef BOBBIN_SCHED_ARM_H
+#define BOBBIN_SCHED_ARM_H
+
+#include "sched/thread.h"
+
+typedef struct {
+    scope scope;
+    bobbin_fn *fn;
+    void *arg;
+    context where;
+    uint64_t fp_mode;
+    plain_flag *owners_flag;
+} arm;
+
+typedef enum {
+    FORK_SERIAL, /* nobody could help */
+    FORK_HIDDEN, /* it should be over in a moment; the monitor calls for help if it is not */
+    FORK_OPEN,
+    FORK_TIMED, /* open; and if the first arm is tiny, the second one's joins are plain calls */
+} fork_manner;
+
+typedef struct {
+    bobbin_fn *a;
+    void *a_arg;
+    seat *home; /* may be NULL for FORK_SERIAL */
+    fork_manner manner;
+    frame *own_frame; /* one that the caller has pushed, and that is popped when the fork ends, or NULL */
+    bool stolen;      /* out */
+    bool offered, hid;
+    int code;
+    arm b; /* the caller sets fn and arg */
+} fork_plan;
+
+/* Runs both arms, and returns a's code or else b's. The caller's frame must be of the seat's pool. */
+int bobbin__fork(fork_plan *plan);
+/* Runs an arm that the caller has stolen. */
+void bobbin__arm_run(arm *self);
+
+static ALWAYS_INLINE void fork_prepare(fork_plan *plan, seat *home, fork_manner manner, frame *own_frame) {
+    plan->home = home;
+    plan->manner = manner;
+    plan->own_frame = own_frame;
+}
+
+/* Pushes a frame that goes on with the caller's work, in the given pool. */
+static ALWAYS_INLINE void frame_push_inherited(frame *self, bobbin_pool *pool) {
+    frame *outer = bobbin__self.frame;
+    frame_push(self, outer ? outer->where : (context){0});
+    self->where.pool = pool;
+    if (outer && outer->where.pool == pool) self->serves = outer->serves;
+    STORE(own_plain_flag(), NULL, relaxed);
+}
+
+/* ---- loop.c ---- */
+int bobbin__loop(bobbin_pool *pool, size_t count, bobbin_range_fn *body, void *arg, size_t grain, unsigned slots,
+                 uintptr_t key);
+
+#endif

@@ -1,0 +1,205 @@
+/* `waiting` holds a reference to each task, which passes to the pool with the grant of a slot. `granted` holds none: a
+ * task leaves it before it finishes. */
+#include "sched/queue.h"
+
+#include "sched/cancel.h"
+#include "sched/life.h"
+#include "sched/staff.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int bobbin__queue_new(bobbin_pool *pool, bobbin_queue_options options, bobbin_queue **out) {
+    size_t name_bytes = options.name ? strlen(options.name) + 1 : 0;
+    bobbin_queue *self = calloc(1, sizeof *self + options.concurrency * sizeof(unsigned) + name_bytes);
+    if (!self) return BOBBIN_NO_MEMORY;
+    if (options.manual && !bobbin__os_beacon_open(&self->beacon)) {
+        free(self);
+        return BOBBIN_NO_MEMORY;
+    }
+    if (options.name) options.name = memcpy(&self->free_slots[options.concurrency], options.name, name_bytes);
+    self->options = options;
+    self->pool = pool;
+    pool_retain(pool);
+    STORE(&self->references, 1, relaxed);
+    list_init(&self->waiting);
+    list_init(&self->granted);
+    if (options.manual) {
+        lock_take(&pool->watch.guard);
+        list_append(&pool->watch.manual_queues, &self->in_pool);
+        lock_drop(&pool->watch.guard);
+    }
+    *out = self;
+    return 0;
+}
+
+void bobbin__queue_release(bobbin_queue *self) {
+    if (FETCH_SUB(&self->references, 1, acq_rel) != 1) return;
+    bobbin__pool_release(self->pool);
+    free(self);
+}
+
+static task_turn *queue_turn(list_node *node) {
+    return CONTAINER_OF(node, task_turn, node);
+}
+
+static bool queue_has_beacon(bobbin_queue *self) {
+    return self->options.manual && !LOAD(&self->destroyed, relaxed);
+}
+
+static void queue_stop_waiting(bobbin_queue *self, task_turn *turn) {
+    list_remove(&turn->node);
+    if (--self->waiting_count == 0 && queue_has_beacon(self)) bobbin__os_beacon_lower(&self->beacon);
+}
+
+static bobbin_task *queue_grant(bobbin_queue *self) {
+    if (!self->waiting_count || self->running == self->options.concurrency) return NULL;
+    task_turn *turn = queue_turn(self->waiting.next);
+    queue_stop_waiting(self, turn);
+    list_append(&self->granted, &turn->node);
+    turn->stage = TURN_GRANTED;
+    turn->slot = self->free_slot_count ? self->free_slots[--self->free_slot_count] : self->running;
+    self->running++;
+    return turn->task;
+}
+
+static void queue_dispatch_and_unlock(bobbin_queue *self) {
+    bobbin_task *task = self->options.manual ? NULL : queue_grant(self);
+    /* With several slots, two grants could overtake each other once the lock is dropped. */
+    bool in_order = self->options.concurrency > 1;
+    if (task && in_order) bobbin__task_make_ready(task, true);
+    lock_drop(&self->guard);
+    if (task && !in_order) bobbin__task_make_ready(task, false);
+}
+
+void bobbin__queue_enter(bobbin_task *task) {
+    task_turn *turn = TASK_TURN(task);
+    bobbin_queue *self = turn->queue;
+    lock_take(&self->guard);
+    /* A canceller claims first and takes this lock after, so one of the two sees the other. */
+    if (state_is_taken(scope_state(&task->scope)) || (self->options.manual && !queue_has_beacon(self))) {
+        lock_drop(&self->guard);
+        bobbin__task_cancel(task, 0);
+        bobbin__task_release(task);
+        return;
+    }
+    list_append(&self->waiting, &turn->node);
+    turn->stage = TURN_WAITING;
+    if (self->waiting_count++ == 0 && queue_has_beacon(self)) bobbin__os_beacon_raise(&self->beacon);
+    queue_dispatch_and_unlock(self);
+}
+
+void bobbin__queue_leave(bobbin_task *task) {
+    task_turn *turn = TASK_TURN(task);
+    bobbin_queue *self = turn->queue;
+    lock_take(&self->guard);
+    turn_stage stage = turn->stage;
+    turn->stage = TURN_NONE;
+    if (stage == TURN_WAITING) queue_stop_waiting(self, turn);
+    if (stage == TURN_GRANTED) {
+        list_remove(&turn->node);
+        self->free_slots[self->free_slot_count++] = turn->slot;
+        self->running--;
+    }
+    queue_dispatch_and_unlock(self);
+    if (stage == TURN_WAITING) bobbin__task_release(task);
+}
+
+static claimed queue_seize_from(list_node *list) {
+    LIST_EACH(node, list) {
+        bobbin_task *task = queue_turn(node)->task;
+        uint64_t before = state_seize(&task->scope);
+        if (!before) continue;
+        task_retain(task);
+        return (claimed){task, before};
+    }
+    return (claimed){0};
+}
+
+claimed bobbin__queue_seize_oldest(bobbin_queue *self) {
+    lock_take(&self->guard);
+    claimed taken = queue_seize_from(&self->granted);
+    if (!taken.task) taken = queue_seize_from(&self->waiting);
+    lock_drop(&self->guard);
+    return taken;
+}
+
+size_t bobbin__queue_run(bobbin_queue *self, size_t at_most) {
+    bobbin_pool *pool = self->pool;
+    size_t ran = 0;
+    FETCH_ADD(&self->references, 1, relaxed); /* a task may destroy the queue */
+    lock_take(&self->guard);
+    for (size_t left = self->waiting_count; left && ran < at_most; left--) {
+        bobbin_task *task = queue_grant(self);
+        if (!task) break;
+        pool_visit_begin(pool);
+        lock_drop(&self->guard);
+        uint64_t before = state_seize(&task->scope);
+        if (before)
+            ran += bobbin__run_nested(pool, (pick){job_of_task(task), PICK_CLAIMED, before & ~TASK_STARTED}, true);
+        else
+            bobbin__task_release(task);
+        if (pool_is_forked(pool)) return ran;
+        pool_visit_end(pool);
+        lock_take(&self->guard);
+    }
+    lock_drop(&self->guard);
+    bobbin__queue_release(self);
+    return ran;
+}
+
+static bool queue_cancel_waiting(bobbin_queue *self) {
+    bool any = false;
+    for (;; any = true) {
+        bobbin_task *task = NULL;
+        lock_take(&self->guard);
+        LIST_EACH(node, &self->waiting) {
+            if (state_is_taken(scope_state(&queue_turn(node)->task->scope))) continue;
+            task = queue_turn(node)->task;
+            task_retain(task);
+            break;
+        }
+        lock_drop(&self->guard);
+        if (!task) return any;
+        bobbin__task_cancel(task, 0);
+        bobbin__task_release(task);
+    }
+}
+
+void bobbin__queue_close(bobbin_queue *self) {
+    bobbin_pool *pool = self->pool;
+    if (self->options.manual) {
+        pool_visit_begin(pool);
+        lock_take(&pool->watch.guard);
+        list_remove(&self->in_pool);
+        lock_drop(&pool->watch.guard);
+        lock_take(&self->guard);
+        STORE(&self->destroyed, true, relaxed);
+        bobbin__os_beacon_close(&self->beacon);
+        lock_drop(&self->guard);
+        pool_wake_waiters(pool, self);
+        queue_cancel_waiting(self);
+        pool_visit_end(pool);
+    }
+    bobbin__queue_release(self);
+}
+
+bool bobbin__cancel_manual_tasks(bobbin_pool *pool) {
+    list_node unvisited;
+    list_init(&unvisited);
+    bool any = false;
+    lock_take(&pool->watch.guard);
+    list_splice(&unvisited, &pool->watch.manual_queues);
+    while (!list_is_empty(&unvisited)) {
+        bobbin_queue *self = CONTAINER_OF(unvisited.next, bobbin_queue, in_pool);
+        list_remove(&self->in_pool);
+        list_append(&pool->watch.manual_queues, &self->in_pool);
+        FETCH_ADD(&self->references, 1, relaxed);
+        lock_drop(&pool->watch.guard);
+        any |= queue_cancel_waiting(self);
+        bobbin__queue_release(self);
+        lock_take(&pool->watch.guard);
+    }
+    lock_drop(&pool->watch.guard);
+    return any;
+}
