@@ -211,22 +211,22 @@ TEST(quiet_means_that_every_job_and_its_descendants_ended) {
     model_check(office_with_onlooker, 5000);
 }
 
-/* A thread that wants word of quiet says so and then reads the crew. A worker starts to search and then reads that. */
+/* One thread sets a flag and reads the crew; another changes the crew and reads the flag. One must see the other. */
 typedef struct {
     crew crew;
-    atomic_flag8 wants_word;
+    atomic_flag8 flag;
     int outcomes;
 } lookout;
 
 static void start_search(void *arg) {
     lookout *self = arg;
     crew_start_search(&self->crew);
-    model_tally(&self->outcomes, LOAD(&self->wants_word, seq_cst));
+    model_tally(&self->outcomes, LOAD(&self->flag, seq_cst));
 }
 
 static void look_for_a_searcher(void *arg) {
     lookout *self = arg;
-    STORE(&self->wants_word, true, seq_cst);
+    STORE(&self->flag, true, seq_cst);
     model_tally(&self->outcomes, (int)crew_searchers(crew_read(&self->crew)));
 }
 
@@ -238,4 +238,27 @@ static void search_beside_a_waiter(void) {
 
 TEST(starting_a_search_is_a_fence) {
     model_check(search_beside_a_waiter, 2000);
+}
+
+static void clear_saturation(void *arg) {
+    lookout *self = arg;
+    REQUIRE(crew_reconsider(&self->crew));
+    model_tally(&self->outcomes, LOAD(&self->flag, seq_cst));
+}
+
+static void queue_and_read_the_crew(void *arg) {
+    lookout *self = arg;
+    STORE(&self->flag, true, seq_cst);
+    model_tally(&self->outcomes, crew_needs_rebalance(&self->crew));
+}
+
+static void reconsider_beside_a_submitter(void) {
+    lookout self = {0};
+    crew_saturate(&self.crew);
+    TOGETHER(&self, clear_saturation, queue_and_read_the_crew);
+    REQUIRE(self.outcomes);
+}
+
+TEST(clearing_saturation_is_a_fence) {
+    model_check(reconsider_beside_a_submitter, 2000);
 }
