@@ -50,9 +50,8 @@ void bobbin__gather_stats(bobbin_pool *pool, bobbin_stats *out, histogram_sum wa
 }
 
 int bobbin_pool_stats(bobbin_pool *pool, bobbin_stats *out) {
-    if (!pool || !out) return BOBBIN_INVALID;
-    if (pool_is_forked(pool)) return BOBBIN_CLOSED;
     histogram_sum waits[LANE_COUNT];
-    bobbin__gather_stats(pool, out, waits);
-    return 0;
+    int code = inspect_check(pool, out);
+    if (!code) bobbin__gather_stats(pool, out, waits);
+    return code;
 }

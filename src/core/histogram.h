@@ -7,12 +7,12 @@
 enum { HISTOGRAM_BUCKETS = 72, HISTOGRAM_SHIFT = 6 }; /* from 64 ns to over an hour */
 
 typedef struct {
-    atomic_u64 counts[HISTOGRAM_BUCKETS];
+    atomic_u64 counts[HISTOGRAM_BUCKETS], total_us;
 } histogram;
 
 /* A plain copy, to add histograms up in. */
 typedef struct {
-    uint64_t counts[HISTOGRAM_BUCKETS], total;
+    uint64_t counts[HISTOGRAM_BUCKETS], total, total_us;
 } histogram_sum;
 
 static inline void histogram_record(histogram *self, uint64_t ns, uint64_t weight) {
@@ -22,6 +22,7 @@ static inline void histogram_record(histogram *self, uint64_t ns, uint64_t weigh
         unsigned doublings = 62U - (unsigned)__builtin_clzll(units);
         bucket = 2 * doublings + (unsigned)(units >> doublings & 1);
     }
+    BUMP(&self->total_us, ns * weight / 1000);
     BUMP(&self->counts[bucket < HISTOGRAM_BUCKETS ? bucket : HISTOGRAM_BUCKETS - 1], weight);
 }
 
@@ -31,6 +32,7 @@ static inline uint64_t histogram_bucket_end(unsigned bucket) {
 }
 
 static inline void histogram_add_to(histogram *self, histogram_sum *sum) {
+    sum->total_us += LOAD(&self->total_us, relaxed);
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
         uint64_t count = LOAD(&self->counts[i], relaxed);
         sum->counts[i] += count;

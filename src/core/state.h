@@ -30,7 +30,7 @@
 #define TASK_LISTED TASK_BIT(8)    /* its link is in a ranked list; changes under that lock */
 #define TASK_WATCHED TASK_BIT(9)   /* its ties may be in their owners' watch lists */
 #define TASK_WATCHES TASK_BIT(10)  /* its link is its own watch list */
-#define TASK_URGENT TASK_BIT(11) /* it has been awaited for long, and goes ahead of the backlog */
+#define TASK_URGENT TASK_BIT(11)   /* it has been awaited for long, and goes ahead of the backlog */
 #define TASK_PLACES (TASK_ADMITTED | TASK_BOUNDED)
 
 static inline bool state_is_taken(uint64_t state) {

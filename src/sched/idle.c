@@ -12,8 +12,7 @@ static void idle_stop_clock(worker *self, uint64_t now) {
 
 static void idle_start_clock(worker *self, uint64_t now) {
     STORE(&self->display.busy_since_ns, now, relaxed);
-    STORE(&self->display.seen_run, LOAD(&self->display.runs, relaxed) + 1, relaxed);
-    STORE(&self->display.seen_ns, now, relaxed);
+    worker_note_sighting(self, LOAD(&self->display.runs, relaxed) + 1, now);
 }
 
 static void idle_stop_being_long(worker *self) {

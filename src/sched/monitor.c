@@ -42,10 +42,7 @@ static void monitor_watch_loops(monitor *self, bobbin_pool *pool) {
 
 static sighting monitor_sample(worker *each, uint64_t runs, uint64_t now) {
     worker_prober prober = {bobbin__os_probe_cpu_ns, bobbin__os_probe_state, each->probe};
-    if (LOAD(&each->display.seen_run, relaxed) != runs) {
-        STORE(&each->display.seen_run, runs, relaxed);
-        STORE(&each->display.seen_ns, now, relaxed);
-    }
+    worker_note_sighting(each, runs, now);
     return bobbin__sample_worker(&each->sample, &prober, runs, now);
 }
 

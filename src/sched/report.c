@@ -100,5 +100,5 @@ void bobbin__report(bobbin_pool *pool, const char *name, bobbin_fn *fn, void *ar
 
 void bobbin__report_flush(bobbin_pool *pool) {
     report_count(pool, &pool->reports.suppressed, "more failures were not shown");
-    report_count(pool, &pool->reports.discarded, "tasks were discarded at shutdown");
+    report_count(pool, &pool->reports.discarded, "task(s) discarded at shutdown");
 }

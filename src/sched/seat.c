@@ -3,12 +3,14 @@
 
 #include <string.h>
 
-seat *bobbin__seat_new(bobbin_pool *pool, size_t size) {
+seat *bobbin__seat_new(bobbin_pool *pool, int worker_index) {
+    size_t size = worker_index == SEAT_OUTSIDE ? sizeof(seat) : sizeof(worker);
     seat *self = bobbin__roster_reserve(&pool->roster) ? bobbin__os_alloc_aligned(size) : NULL;
     if (!self) return NULL;
     memset(self, 0, size);
     self->pool = pool;
-    self->is_worker = size != sizeof(seat);
+    self->is_worker = worker_index != SEAT_OUTSIDE;
+    if (self->is_worker) worker_of(self)->index = (unsigned)worker_index;
     bobbin__deque_init(&self->forks);
     bobbin__deque_init(&self->stack);
     bobbin__deque_init(&self->line);
@@ -73,7 +75,7 @@ int bobbin__seat_take(bobbin_pool *pool, seat **out) {
     if (self)
         pool->staff.spare_seats = self->next_owned;
     else
-        self = bobbin__seat_new(pool, sizeof *self);
+        self = bobbin__seat_new(pool, SEAT_OUTSIDE);
     bobbin__staff_unlock(pool);
     if (!self) {
         bobbin__pool_release(pool);

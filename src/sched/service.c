@@ -23,9 +23,8 @@ static worker *service_vacant_worker(service *self) {
         self->workers = workers;
         self->worker_room = room;
     }
-    worker *made = worker_of(bobbin__seat_new(self->pool, sizeof(worker)));
+    worker *made = worker_of(bobbin__seat_new(self->pool, (int)self->worker_count));
     if (!made) return NULL;
-    made->index = self->worker_count;
     self->workers[self->worker_count++] = made;
     return made;
 }

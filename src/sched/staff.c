@@ -53,13 +53,13 @@ static void staff_count_long(worker *self, int change) {
 
 void bobbin__set_mode(worker *self, worker_mode mode) {
     bobbin_pool *pool = self->seat.pool;
+    TRACE(pool, TRACE_MODE, self, mode, NULL);
     staff_count_long(self, -1);
     staff_count(pool, worker_mode_of(self), -1);
     staff_count(pool, mode, 1);
     STORE(&self->mode, mode, release);
     staff_count_long(self, 1);
     if (mode == MODE_LOOSE) worker_attend(self, ATTEND_REVIEW);
-    TRACE(pool, TRACE_MODE, self, mode, NULL);
 }
 
 void bobbin__set_long(worker *self, bool is_long) {

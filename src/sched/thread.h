@@ -59,14 +59,16 @@ typedef struct thread_state {
     seat *outside_seats;
     parker parker;
     patience patience;
+    uint32_t trace_track; /* if it is no worker of the traced pool; 0 until it needs one */
 } thread_state;
 
 extern BOBBIN_THREAD_LOCAL thread_state bobbin__self;
 
 /* ---- seat.c ---- */
 
-/* Makes a zeroed object of `size` bytes that begins with a seat. Under the pool's lock. */
-seat *bobbin__seat_new(bobbin_pool *pool, size_t size);
+enum { SEAT_OUTSIDE = -1 };
+/* Makes a worker with its seat, or an outside thread's seat. Under the pool's lock. */
+seat *bobbin__seat_new(bobbin_pool *pool, int worker_index);
 seat *bobbin__seat_find(bobbin_pool *pool);
 /* Finds the caller's seat or gives it one. Returns 0, BOBBIN_CLOSED or BOBBIN_NO_MEMORY. */
 int bobbin__seat_take(bobbin_pool *pool, seat **out);

@@ -20,6 +20,9 @@ void bobbin__trace_pool_began(bobbin_pool *pool);
 void bobbin__trace_pool_ended(bobbin_pool *pool);
 void bobbin__trace_pool_freed(bobbin_pool *pool);
 
+int bobbin__trace_start(bobbin_pool *pool);
+int bobbin__trace_stop(bobbin_pool *pool, FILE *stream);
+
 #define TRACE(pool, ...)                                                                                               \
     do {                                                                                                               \
         if (UNLIKELY(pool_attention(pool) & ATTEND_TRACE)) bobbin__trace_record(pool, __VA_ARGS__);                    \

@@ -87,6 +87,12 @@ static inline void worker_attend(worker *self, uint32_t flag) {
     FETCH_OR(&self->attention, flag, release);
 }
 
+static inline void worker_note_sighting(worker *self, uint64_t run, uint64_t now_ns) {
+    if (LOAD(&self->display.seen_run, relaxed) == run) return;
+    STORE(&self->display.seen_run, run, relaxed);
+    STORE(&self->display.seen_ns, now_ns, relaxed);
+}
+
 /* Something that a worker has taken to run. */
 typedef struct {
     job job;
