@@ -1,0 +1,10 @@
+bobbin_add_suite(jobs SOURCES jobs_test.c)
+
+include(libraries.cmake)
+foreach(name IN LISTS adapters)
+    if(${name}_FOUND)
+        bobbin_add_suite(${name} SOURCES ${name}_test.c LIBRARIES ${${name}_TARGETS})
+    else()
+        bobbin_skip_suite(${name} ${${name}_PACKAGE})
+    endif()
+endforeach()
