@@ -1,0 +1,10 @@
+find_package(ZLIB QUIET)
+if(NOT ZLIB_FOUND OR NOT UNIX)
+    bobbin_skip_suite(pgzip "zlib1g-dev")
+    return()
+endif()
+
+add_executable(pgzip pgzip.c)
+target_compile_definitions(pgzip PRIVATE _FILE_OFFSET_BITS=64)
+target_link_libraries(pgzip PRIVATE bobbin::bobbin ZLIB::ZLIB)
+bobbin_add_test(pgzip.round_trips_and_errors COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/test.sh $<TARGET_FILE:pgzip>)
