@@ -1,5 +1,7 @@
 # Every whole program in the manual is built and run: each ```c or ```cpp block that holds `main(`.
 
+include(../adapters/libraries.cmake)
+
 function(add_snippet page number line language code)
     get_filename_component(name ${page} NAME_WE)
     set(name ${name}_${number})
@@ -7,12 +9,22 @@ function(add_snippet page number line language code)
         bobbin_skip_suite(manual.${name} "a C++ compiler")
         return()
     endif()
+    set(libraries bobbin::bobbin m)
+    foreach(adapter IN LISTS adapters)
+        if(code MATCHES "<bobbin/${adapter}\\.h>")
+            if(NOT ${adapter}_FOUND)
+                bobbin_skip_suite(manual.${name} ${${adapter}_PACKAGE})
+                return()
+            endif()
+            list(APPEND libraries ${${adapter}_TARGETS})
+        endif()
+    endforeach()
     # Errors point at the page, and a snippet that has not changed is not rebuilt.
     set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.${language})
     file(WRITE ${source}.new "#line ${line} \"${page}\"\n${code}\n")
     configure_file(${source}.new ${source} COPYONLY)
     add_executable(manual_${name} ${source})
-    target_link_libraries(manual_${name} PRIVATE bobbin::bobbin m)
+    target_link_libraries(manual_${name} PRIVATE ${libraries})
     bobbin_add_test(manual.${name} COMMAND manual_${name})
 endfunction()
 
