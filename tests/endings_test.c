@@ -268,8 +268,11 @@ static int by_handler(scene *self) {
 static int by_on_error(scene *self) {
     bobbin_release(self->subject);
     self->subject = NULL;
-    EVENTUALLY(self->how->code ? self->reports : self->cleanups);
-    self->reports -= self->how->code != 0;
+    EVENTUALLY(self->cleanups);
+    /* Whoever was told that a cancel ended the task has heard of it already. */
+    if (!self->how->code || self->how->trigger == cancel_unrun) return self->cleanup_code;
+    EVENTUALLY(self->reports);
+    self->reports--;
     return self->reported_code;
 }
 

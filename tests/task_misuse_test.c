@@ -36,7 +36,6 @@ TEST(wrong_task_options_are_refused) {
         {.group = foreign_group},
         {.queue = foreign_queue},
         {.child = true, .group = own_group},
-        {.reserved[3] = 1},
     };
     for (int i = 0; i < LENGTH(mistakes); i++) CHECK_EQ(try_submit(pool, forbidden_task, mistakes[i]), BOBBIN_INVALID);
     CHECK_EQ(try_submit(pool, NULL, (bobbin_task_options){0}), BOBBIN_INVALID);
@@ -67,7 +66,6 @@ TEST(wrong_queue_options_are_refused) {
     const bobbin_queue_options mistakes[] = {
         {.concurrency = BOBBIN_COUNT_LIMIT + 1},
         {.overflow = BOBBIN_DROP_OLDEST + 1},
-        {.reserved[3] = 1},
     };
     bobbin_queue *queue;
     for (int i = 0; i < LENGTH(mistakes); i++)

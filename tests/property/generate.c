@@ -52,6 +52,8 @@ static node *plan_task(author *self, node *spawner, int depth) {
     task->fails = one_in(self, 12);
     task->self_contained = spawner->self_contained || one_in(self, 4);
     if (one_in(self, 2)) task->member_of = spawner->owns_group ? spawner : spawner->member_of;
+    /* Only a cleanup would tell which member ended unrun: the group takes its code, so on_error does not hear. */
+    if (task->member_of && (self->program->disturbed || self->program->shutdown)) task->kind = SUBMITTED;
     if (task->kind == SUBMITTED) {
         task->has_handle = !one_in(self, 4);
         task->options.child = spawner->kind == SUBMITTED && one_in(self, 2);

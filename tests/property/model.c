@@ -13,7 +13,7 @@ enum {
 };
 
 #define FOR_EACH_TASK(each, whole)                                                                                     \
-    for (const node *each = (whole)->nodes + DRIVERS; (each) < (whole)->nodes + (whole)->node_count; (each)++)
+    for (const node *(each) = (whole)->nodes + DRIVERS; (each) < (whole)->nodes + (whole)->node_count; (each)++)
 
 static unsigned set_of(int code) {
     if (code == FAILURE) return ENDS_FAILED;
@@ -117,7 +117,7 @@ static void check_reports(const node *self) {
 }
 
 void check_against_model(const program *self) {
-    for (const node *each = self->nodes; each < self->nodes + self->node_count; each++)
+    for (const node *(each) = self->nodes; each < self->nodes + self->node_count; each++)
         if (each->owns_group && each->runs) check_group(each);
     FOR_EACH_TASK(each, self) {
         if (!each->accepted) {
