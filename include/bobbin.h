@@ -11,7 +11,7 @@
  * running task's pool or, outside a task, one pool shared by the process. Destroying or releasing NULL does
  * nothing; any other call refuses a NULL object with BOBBIN_INVALID, false or NULL.
  *
- * NULL options and zero fields select defaults. Leave `reserved` zero. Times are durations in nanoseconds, on the
+ * NULL options and zero fields select defaults. `reserved` must be zero. Times are durations in nanoseconds, on the
  * monotonic clock. */
 #ifndef BOBBIN_H
 #define BOBBIN_H
@@ -199,8 +199,9 @@ typedef struct {
     /** Copy this many bytes from `arg` (zeros for NULL) into the task, and pass `fn` the copy. It is aligned for any
      * type, and lives until the last release. */
     size_t copy;
-    /** Runs once for every accepted task, whether it ran or not, before anything else hears of its end. For a task
-     * that is cancelled or times out unrun it runs on a worker, since the canceller may hold a lock. */
+    /** Runs once for every accepted task, whether it ran or not, before its handles, group, parent and dependants
+     * hear of its end. For a task that is cancelled or times out unrun it runs on a worker, since the canceller may
+     * hold a lock. */
     void (*cleanup)(void *arg, int code);
     /** A group of the same pool to join. With a NULL pool, the task goes to the group's. */
     bobbin_group *group;

@@ -51,7 +51,8 @@ int bobbin__for_keyed(bobbin_pool *pool, size_t count, bobbin_range_fn *body, vo
                       const bobbin_loop_options *options, uintptr_t key) {
     size_t grain = options ? options->grain : 0;
     unsigned slots = options ? options->slots : 0;
-    if (UNLIKELY(!body || slots > BOBBIN_THREAD_LIMIT)) return BOBBIN_INVALID;
+    if (UNLIKELY(!body || slots > BOBBIN_THREAD_LIMIT || (options && !RESERVED_IS_ZERO(options))))
+        return BOBBIN_INVALID;
     int code = open_pool_or_default(&pool);
     if (UNLIKELY(code || !count)) return code;
     return bobbin__loop(pool, count, body, arg, MAX_OF(grain, 1), slots ? slots : pool_cpus(pool), key);

@@ -7,6 +7,7 @@ int bobbin_queue_create(bobbin_pool *pool, const bobbin_queue_options *options, 
     *out = NULL;
     bobbin_queue_options settled = options ? *options : (bobbin_queue_options){0};
     if (!overflow_is_valid(settled.overflow) || settled.concurrency > BOBBIN_COUNT_LIMIT) return BOBBIN_INVALID;
+    if (!RESERVED_IS_ZERO(&settled)) return BOBBIN_INVALID;
     int code = open_pool_or_default(&pool);
     if (code) return code;
     if (!settled.concurrency) settled.concurrency = 1;

@@ -45,10 +45,12 @@ static ALWAYS_INLINE bool submit_is_valid(bobbin_fn *fn, const bobbin_task_optio
     if ((unsigned)options->lane > BOBBIN_LANE_IO || !overflow_is_valid(options->overflow)) return false;
     if (options->priority < PRIORITY_LOWEST || options->priority > PRIORITY_HIGHEST) return false;
     if (options->copy > BOBBIN_SIZE_LIMIT || ((options->construct || options->destroy) && !options->copy)) return false;
-    if (!options->after != !options->after_count || options->after_count > BOBBIN_COUNT_LIMIT) return false;
+    if (!RESERVED_IS_ZERO(options)) return false;
+    if (!options->after) return fn && !options->after_count;
+    if (!options->after_count || options->after_count > BOBBIN_COUNT_LIMIT) return false;
     for (size_t i = 0; i < options->after_count; i++)
         if (!options->after[i]) return false;
-    return fn || (options->after && !options->period_ns);
+    return fn || !options->period_ns;
 }
 
 static ALWAYS_INLINE int submit_find_pool(submission *self) {

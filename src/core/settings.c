@@ -24,7 +24,7 @@ int bobbin__parse_cpus(const char *text, unsigned *out) {
 
 int bobbin__settle_options(bobbin_pool_options *options) {
     if (!overflow_is_valid(options->overflow) || options->batch_percent > 100) return BOBBIN_INVALID;
-    if (options->stack_size > BOBBIN_SIZE_LIMIT) return BOBBIN_INVALID;
+    if (options->stack_size > BOBBIN_SIZE_LIMIT || !RESERVED_IS_ZERO(options)) return BOBBIN_INVALID;
     if (!options->name) options->name = "bobbin";
     if (!options->keep_alive_ns) options->keep_alive_ns = DEFAULT_KEEP_ALIVE_NS;
     if (!options->capacity) options->capacity = DEFAULT_CAPACITY;

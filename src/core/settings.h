@@ -22,6 +22,15 @@ int bobbin__settle_options(bobbin_pool_options *options);
 /* Checks and fills in the three sizes. Returns 0 or BOBBIN_INVALID. */
 int bobbin__settle_size(pool_size *size, machine_size machine, size_t stack_size);
 
+/* Refusing anything else there is what lets a later release give those fields a meaning. */
+#define RESERVED_IS_ZERO(options) words_are_zero((options)->reserved, sizeof(options)->reserved / sizeof(uint64_t))
+
+static inline bool words_are_zero(const uint64_t *words, size_t count) {
+    uint64_t any = 0;
+    for (size_t i = 0; i < count; i++) any |= words[i];
+    return !any;
+}
+
 static inline bool overflow_is_valid(bobbin_overflow overflow) {
     return (unsigned)overflow <= BOBBIN_DROP_OLDEST;
 }

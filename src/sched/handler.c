@@ -2,6 +2,15 @@
 #include "sched/cancel.h"
 #include "sched/wait.h"
 
+static void handler_fire(cancel_handler *handler) {
+    bobbin_pool *pool = handler->where.pool;
+    bobbin__worker_settle();
+    handler->fn(handler->arg);
+    /* Release pairs with handler_is_at_rest(). */
+    STORE(&handler->firing_on, NULL, release);
+    pool_wake_waiters(pool, handler);
+}
+
 void bobbin__handler_set(frame *self, void (*fn)(void *), void *arg) {
     cancel_handler *handler = &self->handler;
     handler->where = self->where;
@@ -13,15 +22,17 @@ void bobbin__handler_set(frame *self, void (*fn)(void *), void *arg) {
     STORE(&handler->firing_on, NULL, relaxed);
     self->used |= FRAME_HAS_HANDLER;
     lock_take(&pool->watch.guard);
-    list_append(&pool->watch.handlers, &handler->node);
+    bool cancelled = bobbin__context_is_cancelled(&handler->where);
+    handler->node.next = NULL;
+    if (!cancelled) list_append(&pool->watch.handlers, &handler->node);
     lock_drop(&pool->watch.guard);
-    if (bobbin__context_is_cancelled(&handler->where)) bobbin__handlers_fire(pool);
+    if (cancelled) handler_fire(handler);
 }
 
 static bool handler_is_at_rest(void *arg, bool before_sleep) {
     cancel_handler *handler = arg;
     (void)before_sleep;
-    /* Acquire pairs with the release in bobbin__handlers_fire(). */
+    /* Acquire pairs with the release in handler_fire(). */
     thread_state *firing_on = LOAD(&handler->firing_on, acquire);
     return !firing_on || firing_on == &bobbin__self;
 }
@@ -55,10 +66,5 @@ static cancel_handler *handler_take_cancelled(bobbin_pool *pool) {
 }
 
 void bobbin__handlers_fire(bobbin_pool *pool) {
-    for (cancel_handler *handler; (handler = handler_take_cancelled(pool));) {
-        bobbin__worker_settle();
-        handler->fn(handler->arg);
-        STORE(&handler->firing_on, NULL, release);
-        pool_wake_waiters(pool, handler);
-    }
+    for (cancel_handler *handler; (handler = handler_take_cancelled(pool));) handler_fire(handler);
 }

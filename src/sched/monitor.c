@@ -95,7 +95,7 @@ static void monitor_check_active(monitor *self, worker *each, uint64_t now, moni
 static void monitor_check_loose(service *self, uint64_t now, unsigned most, monitor_findings *found) {
     for (unsigned i = 0; i < self->worker_count && most; i++) {
         worker *each = self->workers[self->monitor.next_loose++ % self->worker_count];
-        if (worker_mode_of(each) != MODE_LOOSE) continue;
+        if (worker_mode_of(each) != MODE_LOOSE || each->sample.at_ns == now) continue;
         most--;
         sighting seen = monitor_sample(each, LOAD(&each->display.runs, relaxed), now);
         found->liveliest = MIN_OF(found->liveliest, seen);
@@ -181,18 +181,14 @@ static void monitor_check_progress(service *self, uint64_t now, bool work_waits)
 /* ---- The tick ---- */
 
 /* Returns whether the monitor is still wanted. */
-static bool monitor_rebalance(bobbin_pool *pool, uint64_t now) {
+static bool monitor_rebalance(bobbin_pool *pool) {
     pool_staff *staff = &pool->staff;
-    staff_lock(pool);
-    if (now >= staff->refused_until_ns) staff->refused_until_ns = 0;
-    /* So that the rebalance need not poke the thread that is running it. */
-    staff->monitoring = true;
-    bobbin__rebalance_and_unlock(pool);
+    bobbin__rebalance(pool);
     staff_lock(pool);
     bool work_waits = bobbin__work_is_ready(pool) || (io_work_is_ready(pool) && !bobbin__thread_is_to_be_had(pool));
     bool wanted = work_waits || crew_read(&pool->crew) & CREW_SATURATED || staff->room_waiters ||
                   pool_attention(pool) & ATTEND_LOOP_WATCH || (!pool_is_open(pool) && !staff->stopped);
-    if (!wanted) staff->refused_since_ns = 0;
+    if (!wanted && !staff->refused_until_ns) staff->refused_since_ns = 0;
     staff->monitoring = wanted;
     bobbin__staff_unlock(pool);
     return wanted;
@@ -224,6 +220,6 @@ uint64_t bobbin__monitor(service *self, bool wanted) {
             pool_attend(pool, ATTEND_HABITS, bobbin__habits_forget(&pool->habits, now));
     }
     state->due_ns = state->quick_ticks ? now + MONITOR_QUICK_TICK_NS : state->whole_tick_ns + MONITOR_TICK_NS;
-    if (!monitor_rebalance(pool, now)) state->due_ns = 0;
+    if (!monitor_rebalance(pool)) state->due_ns = 0;
     return state->due_ns ? state->due_ns : OS_NEVER;
 }

@@ -29,7 +29,7 @@ const char *bobbin_strerror(int code) {
 /* A name must not be able to forge a line, or to drive the terminal. */
 static const char *report_printable(const char *name, char out[REPORT_NAME_BYTES]) {
     size_t length = 0;
-    for (; name[length] && length < REPORT_NAME_BYTES - 1; length++)
+    for (; length < REPORT_NAME_BYTES - 1 && name[length]; length++)
         out[length] = (char)((unsigned char)name[length] < ' ' || name[length] == 0x7f ? '?' : name[length]);
     while (length && (name[length] & 0xc0) == 0x80) length--;
     out[length] = 0;

@@ -6,6 +6,7 @@
 enum {
     BATCH_SPAN_NS = 100000, /* a batch should take about this long, so that long tasks start in the order submitted */
     BATCH_LAG_NS = 3000,
+    THEFT_TINY_NS = 600,
     TURN_EVERY_RUNS = 16,
     TURNS_PER_OLDEST = 8,
 };
@@ -33,7 +34,10 @@ static bool search_stacks(worker *self, seat *victim, pick *out) {
         deque_steal(&victim->forks, &out->job))
         return true;
     out->kind = PICK_JOB;
-    return victim->is_worker && deque_steal(&victim->stack, &out->job);
+    if (!victim->is_worker || !deque_steal(&victim->stack, &out->job)) return false;
+    self->claimed_ns = bobbin__os_now_ns();
+    self->lags = LAGS_STACK;
+    return true;
 }
 
 /* The records were last written on another core. Asking for all of them now overlaps the transfers. */
@@ -52,7 +56,7 @@ static bool search_line(worker *self, seat *victim, pick *out) {
         bool brisk = now - self->claimed_ns < BATCH_SPAN_NS;
         most = self->batch = brisk ? MIN_OF(2 * self->batch, DEQUE_BLOCK_JOBS) : self->batch / 4 + 1;
         self->claimed_ns = now;
-        self->lags = size <= most;
+        self->lags = size <= most ? LAGS_LINE : LAGS_NONE;
     }
     bobbin_pool *pool = self->seat.pool;
     uint32_t count = bobbin__deque_take_batch(&victim->line, most, &out->job, &self->seat.line, &pool->heap);
@@ -87,10 +91,12 @@ static ALWAYS_INLINE bool search_seats(worker *self, bool (*take)(worker *, seat
     return false;
 }
 
-/* Reading right behind a submitter drags its cache lines back and forth for every job. */
+/* Reading right behind a submitter drags its cache lines back and forth for every job, which costs it more than a tiny
+ * job does. So a worker that is done with its catch at once does not go straight back for more. */
 static void search_let_submitter_get_ahead(worker *self) {
-    self->lags = false;
-    while (bobbin__os_now_ns() - self->claimed_ns < BATCH_LAG_NS) cpu_relax();
+    bool tiny = self->lags == LAGS_LINE || bobbin__os_now_ns() - self->claimed_ns < THEFT_TINY_NS;
+    self->lags = LAGS_NONE;
+    while (tiny && bobbin__os_now_ns() - self->claimed_ns < BATCH_LAG_NS) cpu_relax();
 }
 
 bool bobbin__take_from_seat(seat *victim, pick *out) {

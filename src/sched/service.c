@@ -148,6 +148,9 @@ static uint64_t service_step(service *self) {
     bool more = service_join_one(self);
     more |= service_start_one(self);
     uint64_t now = bobbin__os_now_ns();
+    bool retries = staff->refused_until_ns && now >= staff->refused_until_ns;
+    if (retries) staff->refused_until_ns = 0;
+    uint64_t retry_ns = staff->refused_until_ns ? staff->refused_until_ns : OS_NEVER;
     bool hopeless = !LOAD(&staff->threads, relaxed) && staff->refused_since_ns &&
                     (now - staff->refused_since_ns > SERVICE_GIVE_UP_NS || pool_attention(pool) & ATTEND_DISCARD);
     bool monitoring = staff->monitoring;
@@ -155,11 +158,12 @@ static uint64_t service_step(service *self) {
     bobbin__staff_unlock(pool);
 
     if (hopeless) service_give_up(pool);
+    if (retries) bobbin__rebalance(pool);
     if (trim_at_ns <= now) service_trim(pool);
     uint64_t timer_ns = bobbin__timers_fire(pool);
     uint64_t tick_ns = bobbin__monitor(self, monitoring);
     if (!pool_is_open(pool) && bobbin__wind_down(self)) return 0;
-    return more ? now : MIN_OF(MIN_OF(timer_ns, tick_ns), trim_at_ns);
+    return more ? now : MIN_OF(MIN_OF(timer_ns, tick_ns), MIN_OF(trim_at_ns, retry_ns));
 }
 
 void bobbin__service_main(void *pool) {

@@ -112,6 +112,10 @@ static NOINLINE void task_wind_up(bobbin_task *task) {
         bobbin__worker_settle();
         TASK_HOOKS(task)->cleanup(task->arg, code);
     }
+    /* Before the slot is given up, so that nothing behind a failure starts in a fail-fast group. */
+    bobbin_group *group = task_group(task);
+    if (group && failure_record(&group->scope.code, code) && group->fail_fast && code != BOBBIN_CANCELLED)
+        bobbin__group_cancel(group);
     if (task->shape & HAS_TURN) bobbin__queue_leave(task);
 }
 
@@ -130,9 +134,7 @@ static ALWAYS_INLINE bobbin_task *task_finish_one(bobbin_task *task, bobbin_pool
     }
     bobbin_group *group = task_group(task);
     bobbin_task *parent = task_parent(task);
-    if (UNLIKELY(code) && group && failure_record(&group->scope.code, code) && group->fail_fast &&
-        code != BOBBIN_CANCELLED)
-        bobbin__group_cancel(group);
+
     if (shape & HAD_HANDLE) {
         if (scope_close(&task->scope)) pool_wake_waiters(pool, &task->scope);
         for (edge *each = dependants_seal(&task->dependants), *next; each; each = next) {

@@ -6,6 +6,8 @@
 enum {
     WAIT_HURRY_AFTER_NS = 5000000, /* until then, a task that is merely awaited keeps its place in the order */
     WAIT_POLLS_PER_CLOCK = 8,
+    WAIT_NAP_BACKLOG = 1024,
+    WAIT_NAP_NS = 200000,
 };
 
 typedef enum { WAIT_OVER, WAIT_GO_ON, WAIT_OUT_OF_TIME, WAIT_RUMMAGE } wait_result;
@@ -76,11 +78,21 @@ static wait_result wait_sleep(wait_plan *plan, uint64_t deadline_ns, bool may_ru
     return result;
 }
 
+/* A thread that collects results in order, from a backlog of its own, would take a core from the workers for each one.
+ * After a nap, a run of them is there. */
+static bool wait_nap_is_enough(wait_plan *plan) {
+    seat *home = plan->task && !plan->task->rank ? seat_if_any(plan->pool) : NULL;
+    if (!home || deque_size(&home->line) < WAIT_NAP_BACKLOG) return false;
+    parker_sleep(&bobbin__self.parker, bobbin__os_now_ns() + WAIT_NAP_NS);
+    return plan->is_over(plan->arg, false);
+}
+
 bool bobbin__wait(wait_plan *plan, uint64_t timeout_ns) {
     if (plan->is_over(plan->arg, false)) return true;
     if (!timeout_ns) return false;
     uint64_t deadline_ns = timeout_ns == BOBBIN_FOREVER ? OS_NEVER : time_after(bobbin__os_now_ns(), timeout_ns);
     if (plan->helps) bobbin__help_prepare(plan);
+    if (deadline_ns == OS_NEVER && !bobbin__self.worker && wait_nap_is_enough(plan)) return true;
     bool rummaged_in_vain = false;
     do {
         if (plan->helps && pool_is_forked(plan->pool)) return false;

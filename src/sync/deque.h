@@ -30,6 +30,7 @@
 #ifndef DEQUE_FIRST_MAP
 #define DEQUE_FIRST_MAP 4U
 #endif
+#define DEQUE_PREFETCH_BYTES 512U
 #define DEQUE_MOST_JOBS (1U << 30)
 
 typedef struct {
@@ -101,7 +102,10 @@ static inline void deque_write(deque_slot *slot, job item) {
 static ALWAYS_INLINE bool deque_push(deque *self, job item, heap *memory) {
     uint32_t tail = LOAD(&self->tail, relaxed);
     if (UNLIKELY(tail == self->end) && !bobbin__deque_extend(self, memory)) return false;
-    deque_write(deque_own_slot(self, tail), item);
+    deque_slot *slot = deque_own_slot(self, tail);
+    deque_write(slot, item);
+    /* Thieves last read these lines, and the store below would wait for each in turn. */
+    prefetch_for_write((void *)((uintptr_t)slot + DEQUE_PREFETCH_BYTES));
     /* Publishes the job to deque_peek(), and is the submitter's fence in the protocols of roster.h and crew.h. */
     STORE(&self->tail, tail + 1, seq_cst);
     return true;

@@ -31,6 +31,7 @@ enum {
     HEAP_MALLOCED = HEAP_CLASSES,
     HEAP_PAGE_RECORDS = 64,
     HEAP_PAGE_WORTH = 16,
+    HEAP_PREFETCH_RECORDS = 6,
 };
 
 typedef struct heap {
@@ -101,7 +102,10 @@ static inline void *heap_take(heap *self, heap_cache *cache, unsigned size_class
     if (UNLIKELY(size_class == HEAP_MALLOCED)) return bobbin__heap_take_one(self, size_class, bytes);
     heap_mask *mask = &cache->take[size_class];
     if (UNLIKELY(!mask->bits) && !bobbin__heap_refill(self, mask, size_class)) return NULL;
-    return heap_mask_take(mask, size_class);
+    void *record = heap_mask_take(mask, size_class);
+    /* The next few are likely to follow, and were last used on another core. */
+    prefetch_for_write((void *)((uintptr_t)record + ((size_t)HEAP_PREFETCH_RECORDS * HEAP_SMALLEST << size_class)));
+    return record;
 }
 
 static inline void heap_give(heap_cache *cache, void *record, unsigned size_class) {
