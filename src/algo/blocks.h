@@ -10,6 +10,8 @@
 
 #include <string.h>
 
+#define BLOCK_ALIGNMENT 16 /* long blocks are whole vectors and cache lines */
+
 typedef struct {
     size_t count;  /* of indices */
     size_t length; /* of each block but the last */
@@ -19,7 +21,9 @@ typedef struct {
 /* Cuts `count` indices into about `wanted` blocks, and never more, of at least `grain`. */
 static inline block_cut cut_into_blocks(size_t count, size_t wanted, size_t grain) {
     if (count == 0) return (block_cut){0, 1, 0};
-    size_t length = MAX_OF((count - 1) / wanted + 1, grain);
+    size_t length = (count - 1) / wanted + 1;
+    if (length > 2 * BLOCK_ALIGNMENT && length < count) length += -length % BLOCK_ALIGNMENT;
+    length = MAX_OF(length, grain);
     return (block_cut){count, length, (count - 1) / length + 1};
 }
 

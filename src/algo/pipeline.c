@@ -24,7 +24,7 @@
 
 #define PIPELINE_ITEMS_PER_CPU 4
 #define PIPELINE_TINY_ITEM_NS 500 /* at this pace, one more runner only slows the others down */
-#define PIPELINE_GLANCE_NS 4000   /* how long a runner watches their pace */
+#define PIPELINE_GLANCE_NS 1000   /* how long a runner first watches their pace */
 #define PIPELINE_STINT 128        /* items and waits between its glances */
 #define PIPELINE_SPIN_NS 50000    /* how long it waits or watches before it sleeps */
 #define PIPELINE_NAP_NS 1000000   /* the sleep between glances */
@@ -110,13 +110,11 @@ static void pipeline_leave(pipeline *line) {
     if (napping) bobbin__os_futex_wake(&line->over);
 }
 
-/* Drops the lock while `*word` is `seen`, up to the deadline. Returns the time at which it last looked. */
-static uint64_t pipeline_spin(pipeline *line, atomic_u32 *word, uint32_t seen, uint64_t deadline) {
+/* Drops the lock while `*word` is `seen`, up to the deadline. */
+static void pipeline_spin(pipeline *line, atomic_u32 *word, uint32_t seen, uint64_t deadline) {
     lock_drop(&line->lock);
-    uint64_t now;
-    while ((now = bobbin__os_now_ns()) < deadline && LOAD(word, relaxed) == seen) cpu_relax();
+    while (bobbin__os_now_ns() < deadline && LOAD(word, relaxed) == seen) cpu_relax();
     lock_take(&line->lock);
-    return now;
 }
 
 /* The same, but gives the core to other work. */
@@ -140,12 +138,12 @@ static void pipeline_wait(pipeline *line) {
 
 static void pipeline_stand_aside(pipeline *line) {
     uint64_t now = bobbin__os_now_ns();
-    uint64_t spin_until = now + PIPELINE_SPIN_NS;
-    while (!pipeline_is_over(line)) {
+    for (uint64_t span = PIPELINE_GLANCE_NS; !pipeline_is_over(line);) {
         uintptr_t made = LOAD(&line->made, relaxed);
         uint64_t then = now;
-        if (now < spin_until) {
-            pipeline_spin(line, &line->over, 0, now + PIPELINE_GLANCE_NS);
+        if (span < PIPELINE_SPIN_NS) {
+            pipeline_spin(line, &line->over, 0, now + span);
+            span *= 2;
         } else {
             pipeline_sleep(line, &line->napping, &line->over, 0, now + PIPELINE_NAP_NS);
         }

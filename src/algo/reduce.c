@@ -19,11 +19,11 @@ typedef struct {
     char *partials; /* a value for each block */
 } reduce_job;
 
-/* Half the square root of `count`, within limits. Few items may be long ones, and need enough blocks to share out;
- * many may be cheap ones, and each block costs two calls. */
+/* A quarter of the square root of `count`, within limits. Few items may be long ones, and need enough blocks to share
+ * out; many may be cheap ones, and each block costs two calls. */
 static size_t reduce_blocks_wanted(size_t count) {
     size_t blocks = REDUCE_FEWEST_BLOCKS;
-    while (blocks < REDUCE_MOST_BLOCKS && 16 * blocks * blocks <= count) blocks *= 2;
+    while (blocks < REDUCE_MOST_BLOCKS && 64 * blocks * blocks <= count) blocks *= 2;
     return blocks;
 }
 
