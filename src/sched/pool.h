@@ -126,6 +126,7 @@ typedef struct {
     lock guard;
     uint64_t window_ns, suppressed, discarded;
     unsigned lines;
+    bool drain_cancelled; /* the service thread's: a drain has ended work that could not run */
 } pool_reports;
 
 enum { POOL_DEFERRED_WAKES = 4 };

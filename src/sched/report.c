@@ -100,5 +100,7 @@ void bobbin__report(bobbin_pool *pool, const char *name, bobbin_fn *fn, void *ar
 
 void bobbin__report_flush(bobbin_pool *pool) {
     report_count(pool, &pool->reports.suppressed, "more failures were not shown");
-    report_count(pool, &pool->reports.discarded, "task(s) discarded at shutdown");
+    /* Otherwise the count is of tasks that the user cancelled, and that happened to end during a drain. */
+    if (pool_attention(pool) & ATTEND_DISCARD || pool->reports.drain_cancelled)
+        report_count(pool, &pool->reports.discarded, "task(s) discarded at shutdown");
 }

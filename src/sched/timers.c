@@ -68,6 +68,7 @@ uint64_t bobbin__timers_fire(bobbin_pool *pool) {
         if (which == HAS_DUE && taken->node.due_ns <= now && (pool_is_open(pool) || !taken->period_ns)) {
             bobbin__task_advance_past_delay(task);
         } else {
+            pool->reports.drain_cancelled |= which == HAS_DUE;
             bobbin__task_cancel(task, which == HAS_DEADLINE ? TASK_TIMED_OUT : 0);
             bobbin__task_release(task);
         }

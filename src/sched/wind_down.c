@@ -48,6 +48,7 @@ bool bobbin__wind_down(service *self) {
     calm = calm && !acted && !bobbin__timers_have_delays(pool) && LOAD(&pool->visitors, seq_cst) == visitors;
     acted |=
         calm && (bobbin__close_open_ends(pool) || ((destroying || anyone_waits) && bobbin__cancel_manual_tasks(pool)));
+    pool->reports.drain_cancelled |= acted;
     if (acted) parker_unpark(&pool->service_parker);
 
     staff_lock(pool);
