@@ -1,0 +1,70 @@
+/* Refuses the n-th request for a resource, for every n, once and from then on. Each run is a process of its own. */
+#include "host/host.h"
+#include "inject.h"
+#include "scenario.h"
+
+/* Runs overlap, because one with no worker spends seconds waiting for the system to relent. */
+enum { RUNS_AT_ONCE = 48, RUN_LIMIT_S = 40, NEVER_STRUCK = 77 };
+
+static pid_t start_run(void (*scenario)(void), fault plan) {
+    pid_t child = fork_child();
+    if (child) return child;
+    alarm(RUN_LIMIT_S);
+    inject(plan);
+    scenario();
+    _exit(fault_has_struck() ? 0 : NEVER_STRUCK);
+}
+
+/* The number of requests varies with timing, so the sweep goes on until a whole round of runs has made too few. */
+static void sweep(void (*scenario)(void), resource scarce, bool lasting) {
+    enum { ROUND = 8 };
+    pid_t runs[RUNS_AT_ONCE];
+    int started = 0;
+    int last_struck = 0;
+    for (int nth = 1; nth <= started || nth <= last_struck + ROUND; nth++) {
+        int wanted = nth <= last_struck + ROUND ? nth + RUNS_AT_ONCE - 1 : 0;
+        for (; started < wanted; started++)
+            runs[started % RUNS_AT_ONCE] = start_run(scenario, (fault){scarce, started + 1, lasting});
+        int code = await_child(runs[(nth - 1) % RUNS_AT_ONCE]);
+        if (code == NEVER_STRUCK) continue;
+        if (code) fprintf(stderr, "request %d was refused %s\n", nth, lasting ? "with all later ones" : "once");
+        CHECK_OK(code);
+        last_struck = nth;
+    }
+    printf("refused requests 1 to %d\n", last_struck);
+    CHECK_THAT(last_struck, >, 0);
+}
+
+TEST(each_allocation_fails_once) {
+    sweep(use_everything, MEMORY, false);
+}
+
+TEST(allocations_fail_from_each_one_on) {
+    sweep(use_everything, MEMORY, true);
+}
+
+TEST(each_thread_fails_once) {
+    sweep(use_everything, THREADS, false);
+}
+
+TEST(threads_fail_from_each_one_on) {
+    sweep(use_everything, THREADS, true);
+}
+
+TEST(each_descriptor_fails_once) {
+    sweep(use_everything, DESCRIPTORS, false);
+}
+
+TEST(descriptors_fail_from_each_one_on) {
+    sweep(use_everything, DESCRIPTORS, true);
+}
+
+TEST(accepted_tasks_run_by_themselves_once_the_system_relents) {
+    sweep(post_and_leave_alone, THREADS, true);
+    sweep(post_and_leave_alone, MEMORY, true);
+}
+
+TEST(the_shared_pool_is_tried_again) {
+    sweep(use_shared_pool_twice, THREADS, true);
+    sweep(use_shared_pool_twice, MEMORY, true);
+}
