@@ -69,6 +69,32 @@ TEST(bad_arguments_leave_the_value_alone) {
     bobbin_pool_destroy(pool);
 }
 
+static int scan_in_place(void *arg, size_t begin, size_t end, void *sum, bool final) {
+    double *numbers = arg;
+    for (; begin < end; begin++) {
+        *(double *)sum += numbers[begin];
+        if (final) numbers[begin] = *(double *)sum;
+    }
+    return 0;
+}
+
+static void check_in_place(bobbin_pool *pool) {
+    for (size_t count = 1; count < 5000; count += 1 + count / 32) {
+        double *numbers = zeroed(count, sizeof *numbers);
+        for (size_t i = 0; i < count; i++) numbers[i] = 1;
+        double total = 0;
+        bobbin_loop_options options = {.grain = 16};
+        CHECK_OK(bobbin_scan(pool, count, &total, sizeof total, scan_in_place, add_doubles, numbers, &options));
+        for (size_t i = 0; i < count; i++) CHECK_EQ(numbers[i], i + 1);
+        CHECK_EQ(total, count);
+        free(numbers);
+    }
+}
+
+TEST(outputs_may_replace_inputs) {
+    with_each_pool(check_in_place);
+}
+
 #define TERMS 600000
 
 static int scan_terms(void *outputs, size_t begin, size_t end, void *sum, bool final) {

@@ -23,7 +23,7 @@ static inline block_cut cut_into_blocks(size_t count, size_t wanted, size_t grai
     if (count == 0) return (block_cut){0, 1, 0};
     size_t length = (count - 1) / wanted + 1;
     if (length > 2 * BLOCK_ALIGNMENT && length < count) length += -length % BLOCK_ALIGNMENT;
-    length = MAX_OF(length, grain);
+    length = MAX_OF(length, MAX_OF(grain, 1));
     return (block_cut){count, length, (count - 1) / length + 1};
 }
 
