@@ -39,7 +39,7 @@ static void join(size_t n) {
 #ifdef HAS_SHOULD_FORK
 static int tuned_fib_task(void *arg);
 
-static uint64_t tuned_fib(uint64_t n) {
+static inline uint64_t tuned_fib(uint64_t n) {
     if (n < 2) return n;
     if (!peer_should_fork()) return tuned_fib(n - 1) + tuned_fib(n - 2);
     struct fib a = {n - 1, 0}, b = {n - 2, 0};

@@ -116,6 +116,7 @@ static bool promise_resolve(bobbin_task *promise, int code, uint64_t flags) {
 
 void bobbin_release(bobbin_task *task) {
     if (!task || UNLIKELY(pool_is_forked(task_pool(task)))) return;
+    heap_prefetch_ahead(task, task->size_class);
     if (UNLIKELY(task->shape & IS_PROMISE) && dependants_count_down(&TASK_AFTER(task)->pending, 1))
         promise_resolve(task, BOBBIN_ABORTED, TASK_OBSERVED);
     bobbin__task_release(task);

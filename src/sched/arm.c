@@ -1,5 +1,5 @@
 /* Most joins are plain calls, chosen inline by a thread-local flag. The flag is set only for the second arm of a join
- * whose first arm proved tiny, and only while the thread has an older arm on offer.
+ * whose first arm proved tiny, and only while the thread has an older join's arm on offer.
  *
  *     owner                              thief
  *     1. set the flag                    1. take an arm
@@ -57,7 +57,7 @@ static void arm_abandon(void *arg) {
 void bobbin__arm_run(arm *self) {
     arm_theft theft;
     theft.stolen = self;
-    STORE(self->owners_flag, NULL, seq_cst);
+    if (self->owners_flag) STORE(self->owners_flag, NULL, seq_cst);
     STORE(own_plain_flag(), NULL, relaxed);
     frame_push(&theft.frame, self->where);
     theft.frame.serves = &self->scope;
@@ -85,7 +85,7 @@ static ALWAYS_INLINE bool fork_offer(fork_plan *self, frame *caller) {
     scope_init(&b->scope, SCOPE_OPEN);
     b->where = caller->where;
     b->fp_mode = bobbin__os_fp_mode();
-    b->owners_flag = own_plain_flag();
+    b->owners_flag = self->manner == FORK_TIMED ? own_plain_flag() : NULL;
     bool wants_hiding = self->manner == FORK_HIDDEN;
     self->hid = wants_hiding && LOAD(&home->forks.tail, relaxed) == LOAD(&home->forks.head, relaxed);
     if (self->hid) BUMP(&home->hidden_loops, 1);
@@ -128,9 +128,13 @@ static void fork_run(void *arg) {
     frame *caller = bobbin__self.frame;
     bool timed = self->manner == FORK_TIMED && caller->fork_depth >= ARM_ALWAYS_RECORDED_DEPTH;
     self->offered = self->manner != FORK_SERIAL && fork_offer(self, caller);
+    bool older_join_offered = caller->newest_is_join;
+    caller->newest_is_join = self->manner == FORK_TIMED;
     caller->fork_depth++;
+    timed = timed && older_join_offered;
     uint64_t began_ns = timed ? bobbin__os_now_ns() : 0;
     int a_code = self->a(self->a_arg);
+    caller->newest_is_join = older_join_offered;
     int b_code;
     if (self->offered && !fork_take_back(self, true)) {
         b_code = scope_code(&self->b.scope);

@@ -11,8 +11,11 @@ typedef struct {
     void *arg;
     context where;
     uint64_t fp_mode;
-    plain_flag *owners_flag;
+    plain_flag *owners_flag; /* NULL for a loop's */
 } arm;
+
+/* A thief prefetches this much from the arm on, so what the arm reads is best put there. */
+enum { ARM_NEIGHBOUR_LINES = 4 };
 
 typedef enum {
     FORK_SERIAL, /* nobody could help */
@@ -22,6 +25,7 @@ typedef enum {
 } fork_manner;
 
 typedef struct {
+    arm b; /* the caller sets fn and arg */
     bobbin_fn *a;
     void *a_arg;
     seat *home; /* may be NULL for FORK_SERIAL */
@@ -30,7 +34,7 @@ typedef struct {
     bool stolen;      /* out */
     bool offered, hid;
     int code;
-    arm b; /* the caller sets fn and arg */
+
 } fork_plan;
 
 /* Runs both arms, and returns a's code or else b's. The caller's frame must be of the seat's pool. */

@@ -92,6 +92,7 @@ static bool idle_search(worker *self, pick *out, bool may_spin) {
     uint64_t until_ns = spins ? now + PATIENCE_SPIN_NS : 0;
     for (;;) {
         bool seen = idle_poll(pool, &now, until_ns);
+        if (seen) bobbin__prefetch_last_fork(self);
         bool last = crew_stop_search(&pool->crew);
         bool found = seen && bobbin__choose(self, out);
         if (found && last && bobbin__work_is_ready(pool)) bobbin__rebalance(pool);

@@ -2,7 +2,8 @@
  *
  * The indices are cut into parts, each with a cursor. A thread starts at the part that is its own by its number, so the
  * same data meets the same core from loop to loop, and then helps with the others. Ranges shrink as a part runs out, so
- * skewed work balances.
+ * skewed work balances. In a loop of microseconds, moving data between cores would cost more than it gains; there each
+ * part is one range, and the caller's is longer by the time that help has lately taken to come and go.
  *
  * A loop that was tiny when last measured is one part, and its fork is hidden: the caller pays for a push and a pop. It
  * still takes a small range first, so that if the loop has turned long, most of it is there when help arrives. */
@@ -13,9 +14,11 @@
 enum {
     LOOP_MOST_PARTS = 32,
     LOOP_TINY_NS = 2000, /* less than it costs to hand a range to another core and hear back */
-    LOOP_LEAST_RANGE_NS = 2000,
+    LOOP_LEAST_RANGE_NS = 8000,
     LOOP_MOST_RANGE_NS = 100000, /* bounds how late a failure or a cancel is noticed */
-    LOOP_TRUSTED_CALLS = 31,
+    LOOP_MOST_HEAD_START_NS = 3000,
+    LOOP_HEAD_START_STEP_NS = 40,
+    LOOP_TRUSTED_CALLS = 15,
     LOOP_FIRST_SHARE = 8,
     LOOP_ALIGNMENT = 16, /* ranges of many cheap items end on whole vectors and cache lines */
 };
@@ -26,25 +29,29 @@ typedef struct {
 } loop_part;
 
 typedef struct {
-    loop_scope scope;
-    bobbin_range_fn *body;
-    void *arg;
-    size_t count, grain;
-    size_t least, most; /* the range sizes to start from; `most` is 0 if the loop is too short to be worth timing */
-    unsigned slots, part_count;
-    seat *home;
-    loop_memory *to_measure;
-    bool tiny;
-    loop_part parts[LOOP_MOST_PARTS];
-} loop;
-
-typedef struct {
-    loop *whole;
+    struct loop *whole;
     unsigned first, end;
 } loop_slots;
 
+typedef struct loop {
+    fork_plan fork;
+    loop_slots helpers;
+    loop_scope scope;
+    bobbin_range_fn *body;
+    void *arg;
+    size_t grain;
+    size_t least, most; /* the range sizes to start from; `most` is 0 if the loop is too short to be worth timing */
+    unsigned slots, part_count;
+    bool tiny, one_range_each;
+
+    /* The caller's alone. */
+    OWN_LINE size_t count;
+    loop_memory *to_measure;
+    loop_part parts[LOOP_MOST_PARTS];
+} loop;
+
 static ALWAYS_INLINE size_t loop_aligned(size_t size) {
-    return size >= 4 * LOOP_ALIGNMENT ? size / LOOP_ALIGNMENT * LOOP_ALIGNMENT : size;
+    return size >= (size_t)4 * LOOP_ALIGNMENT ? size / LOOP_ALIGNMENT * LOOP_ALIGNMENT : size;
 }
 
 static bool loop_is_stopped(loop *self, const context *where) {
@@ -61,80 +68,110 @@ static NOINLINE void loop_fail(loop *self, const context *where, int code) {
 
 /* Claims about `size` items from `begin`, and runs them. Returns how many: 0 if another claimed first. */
 static ALWAYS_INLINE size_t loop_run_range(loop *self, loop_part *part, size_t begin, size_t size, unsigned slot) {
+    const context *where = &bobbin__self.frame->where;
     size_t left = part->end - begin;
-    size = MAX_OF(loop_aligned(size), self->grain);
+    if (size < left) size = MAX_OF(loop_aligned(size), self->grain);
     if (size >= left || left - size < self->grain) size = left;
     uintptr_t expected = begin;
     if (!CAS(&part->next, &expected, begin + size, relaxed, relaxed)) return 0;
     int code = self->body(self->arg, begin, begin + size, slot);
-    if (UNLIKELY(code)) loop_fail(self, &bobbin__self.frame->where, code);
+    if (UNLIKELY(code)) loop_fail(self, where, code);
     return size;
 }
 
-static size_t loop_run_tiny(loop *self) {
-    const context *where = &bobbin__self.frame->where;
-    loop_part *part = &self->parts[0];
+static size_t loop_run_tiny(loop *self, const context *where) {
     size_t size = self->count / LOOP_FIRST_SHARE;
     size_t done = 0;
     while (done != self->count && !loop_is_stopped(self, where)) {
-        size_t ran = loop_run_range(self, part, done, size, 0);
+        size_t ran = loop_run_range(self, &self->parts[0], done, size, 0);
         done += ran;
-        if (!ran || (self->slots > 1 && !LOAD(&self->home->forks_hidden, relaxed) && !deque_size(&self->home->forks)))
-            break;
+        if (!ran || (self->fork.offered && !deque_size(&self->fork.home->forks))) break;
         size = self->count > LOOP_FIRST_SHARE ? self->count / 2 : 1;
     }
     return done;
 }
 
-static size_t loop_run_parts(loop *self, unsigned slot) {
-    const context *where = &bobbin__self.frame->where;
-    worker *runner = bobbin__self.worker;
+/* Returns the largest range to take next, given how long the last one took. */
+static size_t loop_pace(size_t most, size_t size, uint64_t *last_ns) {
+    uint64_t took_ns = bobbin__os_now_ns() - *last_ns;
+    *last_ns += took_ns;
+    if (took_ns > LOOP_MOST_RANGE_NS) return size / 2 + 1;
+    return took_ns < LOOP_MOST_RANGE_NS / 4 && most < SIZE_MAX / 4 ? MAX_OF(most, 4 * MIN_OF(size, most)) : most;
+}
+
+/* Goes round the parts from `lowest` up, starting at `index`. Returns how many items it ran. */
+static size_t loop_run_parts(loop *self, const context *where, unsigned slot, unsigned index, unsigned lowest) {
     unsigned parts = self->part_count;
-    unsigned index = slot && parts > 1 ? 1 + (runner ? runner->index : slot) % (parts - 1) : 0;
-    size_t shares = 2 * (size_t)((self->slots + parts - 1) / parts);
+    size_t shares = self->slots <= parts ? 2 : 2 * (size_t)((self->slots + parts - 1) / parts);
     size_t most = self->most;
     size_t done = 0;
     uint64_t last_ns = most ? bobbin__os_now_ns() : 0;
-    for (unsigned visited = 0; visited < parts;) {
+    for (unsigned visited = lowest; visited < parts;) {
         loop_part *part = &self->parts[index];
         size_t begin = LOAD(&part->next, relaxed);
         if (begin == part->end) {
             visited++;
-            index = index + 1 < parts ? index + 1 : 0;
+            index = index + 1 < parts ? index + 1 : lowest;
             continue;
         }
         if (loop_is_stopped(self, where)) break;
         size_t size = MAX_OF((part->end - begin) / shares, self->least);
         size = loop_run_range(self, part, begin, most ? MIN_OF(size, most) : size, slot);
         done += size;
-        if (!most || !size) continue;
-        uint64_t now = bobbin__os_now_ns();
-        if (now - last_ns > LOOP_MOST_RANGE_NS)
-            most = size / 2 + 1;
-        else if (now - last_ns < LOOP_MOST_RANGE_NS / 4 && most < SIZE_MAX / 4)
-            most = MAX_OF(most, 4 * MIN_OF(size, most));
-        last_ns = now;
+        if (most && size) most = loop_pace(most, size, &last_ns);
     }
     return done;
 }
 
+static void loop_remember(loop *self, uint64_t began_ns, size_t done) {
+    if (!self->to_measure || !done) return;
+    uint64_t took_ns = bobbin__os_now_ns() - began_ns;
+    self->to_measure->item_ns = (float)(took_ns + 1) / (float)done;
+    self->to_measure->trusted_calls = self->most && !self->tiny ? 0 : LOOP_TRUSTED_CALLS;
+}
+
+/* The caller's share of a loop in which each part is one range. */
+static void loop_lead_short(loop *self, const context *where, uint64_t began_ns) {
+    if (loop_is_stopped(self, where)) return;
+    size_t done = loop_run_range(self, &self->parts[0], 0, SIZE_MAX, 0);
+    __builtin_prefetch(&self->fork.b.scope);
+    __builtin_prefetch(&self->fork.home->forks.head);
+    __builtin_prefetch(&self->parts[1]);
+    loop_remember(self, began_ns, done);
+    if (self->to_measure) {
+        float step_ns = scope_is_done(&self->fork.b.scope) ? -LOOP_HEAD_START_STEP_NS : LOOP_HEAD_START_STEP_NS;
+        float head_start_ns = self->to_measure->head_start_ns + step_ns;
+        self->to_measure->head_start_ns = MIN_OF(MAX_OF(head_start_ns, 0), LOOP_MOST_HEAD_START_NS);
+    }
+    loop_run_parts(self, where, 0, 1, 1);
+}
+
 static int loop_lead(void *arg) {
     loop *self = arg;
+    const context *where = &bobbin__self.frame->where;
     uint64_t began_ns = self->to_measure ? bobbin__os_now_ns() : 0;
-    size_t done = self->tiny ? loop_run_tiny(self) : 0;
-    if (done != self->count) done += loop_run_parts(self, 0);
-    if (self->to_measure && done) {
-        uint64_t took_ns = bobbin__os_now_ns() - began_ns;
-        self->to_measure->item_ns = (float)(took_ns + 1) / (float)done;
-        self->to_measure->trusted_calls = self->tiny ? LOOP_TRUSTED_CALLS : took_ns < LOOP_MOST_RANGE_NS ? 3 : 0;
+    if (self->one_range_each && self->fork.offered) {
+        loop_lead_short(self, where, began_ns);
+        return 0;
     }
+    size_t done = self->tiny ? loop_run_tiny(self, where) : 0;
+    if (done != self->count) done += loop_run_parts(self, where, 0, 0, 0);
+    loop_remember(self, began_ns, done);
     return 0;
 }
 
 static bool loop_has_work(loop *self) {
-    for (unsigned i = self->part_count; i--;)
+    for (unsigned i = self->part_count; i-- > self->one_range_each;)
         if (LOAD(&self->parts[i].next, relaxed) != self->parts[i].end) return !scope_code(&self->scope.scope);
     return false;
+}
+
+static void loop_take_slot(loop *self, unsigned slot) {
+    worker *runner = bobbin__self.worker;
+    unsigned others = self->part_count - 1;
+    unsigned index = others > 1 ? 1 + (runner ? runner->index : slot) % others : others;
+    if (runner) runner->last_fork.cursor = &self->parts[index];
+    loop_run_parts(self, &bobbin__self.frame->where, slot, index, self->one_range_each);
 }
 
 static int loop_help(void *arg) {
@@ -143,7 +180,7 @@ static int loop_help(void *arg) {
     if (slots->first == slots->end || !loop_has_work(self)) return 0;
     seat *home = slots->end - slots->first > 1 ? seat_if_any(bobbin__self.frame->where.pool) : NULL;
     if (!home) {
-        loop_run_parts(self, slots->first);
+        loop_take_slot(self, slots->first);
         return 0;
     }
     unsigned middle = slots->first + (slots->end - slots->first) / 2;
@@ -157,59 +194,84 @@ static int loop_help(void *arg) {
 }
 
 static size_t loop_items_in(float ns, float item_ns, size_t count) {
-    return ns >= item_ns * (float)count ? count : (size_t)(ns / item_ns) + 1;
+    return ns >= item_ns * (float)count ? count : (size_t)(ns / item_ns);
+}
+
+/* The caller's part comes first, and is the longer by the head start and by what does not divide. */
+static void loop_cut(loop *self, size_t head_start) {
+    size_t share = (self->count - head_start) / self->part_count;
+    size_t end = self->count;
+    for (unsigned i = self->part_count; i--;) {
+        size_t begin = i ? end - share : 0;
+        if (begin && self->grain == 1 && share >= (size_t)64 * LOOP_ALIGNMENT) begin = loop_aligned(begin);
+        STORE(&self->parts[i].next, begin, relaxed);
+        self->parts[i].end = end;
+        end = begin;
+    }
+}
+
+static NOINLINE void loop_plan_parts(loop *self, float item_ns, float head_start_ns) {
+    float whole_ns = item_ns * (float)self->count;
+    size_t head_start = 0;
+    self->part_count = MIN_OF(self->slots, LOOP_MOST_PARTS);
+    if (item_ns > 0) {
+        self->least = MAX_OF(loop_items_in(LOOP_LEAST_RANGE_NS, item_ns, self->count), 1);
+        self->most = whole_ns < LOOP_MOST_RANGE_NS ? 0 : self->least;
+        self->one_range_each = !self->most && self->slots > 1 && self->count / self->slots <= self->least;
+    }
+    if (self->one_range_each) {
+        size_t spare = self->count - self->part_count * self->grain;
+        head_start = loop_items_in(MIN_OF(head_start_ns, whole_ns / 2), item_ns, spare);
+        for (size_t i = 0; i < ARM_NEIGHBOUR_LINES; i++) prefetch_for_write((char *)self + i * CACHE_LINE);
+        prefetch_for_write(&self->parts[1]);
+        prefetch_for_write(&self->fork.home->forks.tail);
+        __builtin_prefetch(&self->fork.home->pool->crew);
+    }
+    loop_cut(self, head_start);
 }
 
 /* Sets how the loop is cut up, from what was measured of its body. */
 static ALWAYS_INLINE void loop_plan(loop *self, loop_memory *memory, uintptr_t key) {
     if (memory && memory->key != key) *memory = (loop_memory){.key = key};
     float item_ns = memory ? memory->item_ns : 0;
-    float whole_ns = item_ns * (float)self->count;
-    self->to_measure = memory && memory->trusted_calls-- == 0 ? memory : NULL;
-    if (self->to_measure) memory->trusted_calls = 0;
-    self->tiny = item_ns > 0 && whole_ns < LOOP_TINY_NS;
-    self->least = self->most = 1;
-    self->part_count = self->tiny ? 1 : MIN_OF(self->slots, LOOP_MOST_PARTS);
-    if (!self->tiny && item_ns > 0) {
-        self->least = loop_items_in(LOOP_LEAST_RANGE_NS, item_ns, self->count);
-        self->most = whole_ns < LOOP_MOST_RANGE_NS ? 0 : self->least;
-    }
-    size_t share = self->part_count > 1 ? self->count / self->part_count : 0;
-    if (loop_aligned(share) >= self->grain) share = loop_aligned(share);
-    for (unsigned i = 0; i < self->part_count; i++) {
-        STORE(&self->parts[i].next, i * share, relaxed);
-        self->parts[i].end = i + 1 < self->part_count ? (i + 1) * share : self->count;
-    }
+    self->to_measure = memory && !memory->trusted_calls ? memory : NULL;
+    if (memory && memory->trusted_calls) memory->trusted_calls--;
+    self->tiny = item_ns > 0 && item_ns * (float)self->count < LOOP_TINY_NS;
+    self->one_range_each = false;
+    self->least = self->most = self->part_count = 1;
+    STORE(&self->parts[0].next, 0, relaxed);
+    self->parts[0].end = self->count;
+    if (!self->tiny) loop_plan_parts(self, item_ns, memory ? memory->head_start_ns : 0);
 }
 
 int bobbin__loop(bobbin_pool *pool, size_t count, bobbin_range_fn *body, void *arg, size_t grain, unsigned slots,
                  uintptr_t key) {
     loop self;
+    frame own;
+    seat *home = NULL;
+    size_t most_ranges = grain > 1 ? MAX_OF(count / grain, 1) : count;
+    /* With no memory for a seat, the loop still runs, on the caller. */
+    self.slots = seat_take(pool, &home) ? 1 : (unsigned)MIN_OF(slots, most_ranges);
     self.body = body;
     self.arg = arg;
     self.count = count;
     self.grain = grain;
-    size_t most_ranges = grain > 1 ? MAX_OF(count / grain, 1) : count;
-    /* With no memory for a seat, the loop still runs, on the caller. */
-    self.slots = seat_take(pool, &self.home) ? 1 : (unsigned)MIN_OF(slots, most_ranges);
-    loop_memory *memory =
-        self.home ? &self.home->loops[(uint64_t)key * 0x9e3779b97f4a7c15U >> 32 & (LOOP_MEMORIES - 1)] : NULL;
+    self.fork.home = home;
+    loop_memory *memory = home ? &home->loops[(uint64_t)key * 0x9e3779b97f4a7c15U >> 32 & (LOOP_MEMORIES - 1)] : NULL;
     loop_plan(&self, memory, key);
 
-    frame own;
     frame_push_inherited(&own, pool);
     scope_init(&self.scope.scope, 0);
     self.scope.outer = own.where.loop;
     own.where.loop = &self.scope;
 
-    loop_slots helpers = {&self, 1, self.slots};
-    fork_plan plan;
-    fork_prepare(&plan, self.home, self.slots == 1 ? FORK_SERIAL : self.tiny ? FORK_HIDDEN : FORK_OPEN, &own);
-    plan.a = loop_lead;
-    plan.a_arg = &self;
-    plan.b.fn = loop_help;
-    plan.b.arg = &helpers;
-    int code = bobbin__fork(&plan);
-    if (UNLIKELY(plan.stolen && self.tiny && memory)) memory->trusted_calls = 0;
+    self.helpers = (loop_slots){&self, 1, self.slots};
+    fork_prepare(&self.fork, home, self.slots == 1 ? FORK_SERIAL : self.tiny ? FORK_HIDDEN : FORK_OPEN, &own);
+    self.fork.a = loop_lead;
+    self.fork.a_arg = &self;
+    self.fork.b.fn = loop_help;
+    self.fork.b.arg = &self.helpers;
+    int code = bobbin__fork(&self.fork);
+    if (UNLIKELY(self.fork.stolen && self.tiny && memory)) memory->trusted_calls = 0;
     return code ? code : scope_code(&self.scope.scope);
 }

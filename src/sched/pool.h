@@ -36,6 +36,7 @@ enum { LOOP_MEMORIES = 8 };
 typedef struct {
     uintptr_t key;
     float item_ns;
+    float head_start_ns;    /* how much more work than a helper the caller takes, so that all end together */
     unsigned trusted_calls; /* before it is measured again */
 } loop_memory;
 

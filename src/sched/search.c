@@ -1,4 +1,5 @@
 /* Which work a worker takes next: by lane, then by priority, and among usual work its own before that of others. */
+#include "sched/arm.h"
 #include "sched/ranked.h"
 #include "sched/staff.h"
 #include "sched/trace.h"
@@ -31,13 +32,26 @@ static void search_note_theft(worker *self, seat *victim) {
 static bool search_stacks(worker *self, seat *victim, pick *out) {
     out->kind = PICK_ARM;
     if (deque_size(&victim->forks) && !LOAD(&victim->forks_hidden, relaxed) && search_may_run_long(self) &&
-        deque_steal(&victim->forks, &out->job))
+        deque_steal(&victim->forks, &out->job)) {
+        self->last_fork.forks = &victim->forks;
+        self->last_fork.arm = out->job.arg;
         return true;
+    }
     out->kind = PICK_JOB;
     if (!victim->is_worker || !deque_steal(&victim->stack, &out->job)) return false;
     self->claimed_ns = bobbin__os_now_ns();
     self->lags = LAGS_STACK;
     return true;
+}
+
+void bobbin__prefetch_last_fork(worker *self) {
+    deque *forks = self->last_fork.forks;
+    if (!forks || !deque_size(forks)) return;
+    __builtin_prefetch(deque_slot_at(forks, LOAD(&forks->head, relaxed)));
+    prefetch_for_write(&forks->head);
+    for (size_t i = 0; i < ARM_NEIGHBOUR_LINES; i++)
+        __builtin_prefetch((void *)((uintptr_t)self->last_fork.arm + i * CACHE_LINE));
+    prefetch_for_write(self->last_fork.cursor);
 }
 
 /* The records were last written on another core. Asking for all of them now overlaps the transfers. */
@@ -51,7 +65,10 @@ static bool search_line(worker *self, seat *victim, pick *out) {
     uint32_t size = deque_size(&victim->line);
     if (!size) return false;
     uint32_t most = (size + 1) / 2;
-    if (size > 1 && !victim->is_worker) {
+    if (size == 1) {
+        self->lags = LAGS_CHAIN;
+        self->claimed_at_run = search_runs(self);
+    } else if (!victim->is_worker) {
         uint64_t now = bobbin__os_now_ns();
         bool brisk = now - self->claimed_ns < BATCH_SPAN_NS;
         most = self->batch = brisk ? MIN_OF(2 * self->batch, DEQUE_BLOCK_JOBS) : self->batch / 4 + 1;
@@ -94,7 +111,13 @@ static ALWAYS_INLINE bool search_seats(worker *self, bool (*take)(worker *, seat
 /* Reading right behind a submitter drags its cache lines back and forth for every job, which costs it more than a tiny
  * job does. So a worker that is done with its catch at once does not go straight back for more. */
 static void search_let_submitter_get_ahead(worker *self) {
-    bool tiny = self->lags == LAGS_LINE || bobbin__os_now_ns() - self->claimed_ns < THEFT_TINY_NS;
+    bool tiny =
+        self->lags == LAGS_LINE || (self->lags == LAGS_STACK && bobbin__os_now_ns() - self->claimed_ns < THEFT_TINY_NS);
+    /* One job that led to several: the submitter is adding dependants as fast as they are run. */
+    if (self->lags == LAGS_CHAIN && search_runs(self) - self->claimed_at_run > 1) {
+        tiny = true;
+        self->claimed_ns = LOAD(&self->display.busy_since_ns, relaxed);
+    }
     self->lags = LAGS_NONE;
     while (tiny && bobbin__os_now_ns() - self->claimed_ns < BATCH_LAG_NS) cpu_relax();
 }

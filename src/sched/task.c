@@ -72,6 +72,7 @@ static void task_leave_group(bobbin_group *group, worker *runner) {
 }
 
 static void task_tell_dependant(bobbin_task *dependant, bobbin_task *finished, bobbin_pool *pool) {
+    heap_prefetch_ahead(dependant, dependant->size_class);
     if (UNLIKELY(scope_code(&finished->scope)) && !state_is_taken(scope_state(&dependant->scope)))
         failure_record(&TASK_AFTER(dependant)->code, task_observe(finished));
     if (!dependants_count_down(&TASK_AFTER(dependant)->pending, 1)) return;

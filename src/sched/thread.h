@@ -44,6 +44,7 @@ typedef struct frame {
     ATOMIC(bobbin_task *) task; /* a post gets one with its first child */
     const scope *serves; /* its task or stolen arm: marks its forks as ones that a waiter for that may help with */
     unsigned fork_depth;
+    bool newest_is_join; /* of the arms that this frame has offered and not taken back */
     unsigned used;
     unsigned blocking_depth;
     bool gave_permit, visiting;
@@ -121,7 +122,7 @@ static ALWAYS_INLINE void frame_push(frame *self, context where) {
     STORE(&self->task, NULL, relaxed);
     self->serves = NULL;
     self->fork_depth = self->used = 0;
-    self->visiting = false;
+    self->visiting = self->newest_is_join = false;
     bobbin__self.frame = self;
 }
 

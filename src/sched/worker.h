@@ -38,9 +38,18 @@ typedef struct worker {
     uint64_t owed;
     bool between_tasks; /* no user code will run before its next pick, so the three above may be used */
     bool summoned;      /* it is counted as a searcher, or as arriving for IO */
-    enum { LAGS_NONE, LAGS_LINE, LAGS_STACK } lags; /* where it last took work from right behind a submitter */
-    uint32_t batch;                                 /* the most jobs to claim from a line at once */
-    uint64_t claimed_ns;
+    enum {
+        LAGS_NONE,
+        LAGS_LINE,
+        LAGS_CHAIN,
+        LAGS_STACK
+    } lags;         /* where it last took work from right behind a submitter */
+    uint32_t batch; /* the most jobs to claim from a line at once */
+    uint64_t claimed_ns, claimed_at_run;
+    struct {
+        deque *forks;
+        const void *arm, *cursor;
+    } last_fork;     /* a loop that repeats does so at the same addresses */
     uint32_t victim; /* where its last theft was */
     uint32_t turns;
     uint64_t turn_at_run;
@@ -127,6 +136,8 @@ static ALWAYS_INLINE bool worker_take_own(worker *self, pick *out) {
 }
 /* Takes the work that an active worker should do next, from anywhere. */
 bool bobbin__choose(worker *self, pick *out);
+/* Asks for all that stealing the same fork again would touch, so that those transfers overlap. */
+void bobbin__prefetch_last_fork(worker *self);
 bool bobbin__take_ranked(worker *self, list_lane lane, pick *out);
 /* Takes any seat's oldest submitted job, for a caller that is no thief by trade and so must hold the pool's lock. */
 bool bobbin__take_from_seat(seat *victim, pick *out);

@@ -98,13 +98,20 @@ static inline heap_mask heap_mask_of(void *record, unsigned size_class) {
     return mask;
 }
 
+/* Records go out in address order, so a thread that has come to one will soon want those after it, which another core
+ * may have written last. */
+static ALWAYS_INLINE void heap_prefetch_ahead(const void *record, unsigned size_class) {
+    uintptr_t ahead = (uintptr_t)record + ((size_t)HEAP_PREFETCH_RECORDS * HEAP_SMALLEST << size_class);
+    prefetch_for_write((void *)ahead);
+    if (size_class) prefetch_for_write((void *)(ahead + CACHE_LINE));
+}
+
 static inline void *heap_take(heap *self, heap_cache *cache, unsigned size_class, size_t bytes) {
     if (UNLIKELY(size_class == HEAP_MALLOCED)) return bobbin__heap_take_one(self, size_class, bytes);
     heap_mask *mask = &cache->take[size_class];
     if (UNLIKELY(!mask->bits) && !bobbin__heap_refill(self, mask, size_class)) return NULL;
     void *record = heap_mask_take(mask, size_class);
-    /* The next few are likely to follow, and were last used on another core. */
-    prefetch_for_write((void *)((uintptr_t)record + ((size_t)HEAP_PREFETCH_RECORDS * HEAP_SMALLEST << size_class)));
+    heap_prefetch_ahead(record, size_class);
     return record;
 }
 
