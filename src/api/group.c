@@ -52,10 +52,19 @@ void bobbin_group_cancel(bobbin_group *group) {
     bobbin__pool_release(pool);
 }
 
-void bobbin_group_destroy(bobbin_group *group) {
-    if (!group || pool_is_forked(group->pool)) return;
+static void group_await(void *group) {
     group_wait(group, true, BOBBIN_FOREVER);
-    /* Whoever leaves last frees it: the caller, unless it is a member. */
+}
+
+/* Whoever leaves last frees it: the caller, unless it is a member or its thread ends during the wait. */
+static void group_orphan(void *arg) {
+    bobbin_group *group = arg;
     FETCH_ADD(&group->scope.state, SCOPE_PART | GROUP_ORPHANED, relaxed);
     bobbin__group_leave(group, 1);
+}
+
+void bobbin_group_destroy(bobbin_group *group) {
+    if (!group || pool_is_forked(group->pool)) return;
+    bobbin__os_guard(group_await, group_orphan, group);
+    group_orphan(group);
 }

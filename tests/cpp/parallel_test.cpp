@@ -83,6 +83,13 @@ TEST(pthread_exit_passes_through_a_group_and_a_join) {
     bobbin::pool pool(settings);
     auto in_group = pool.submit([] { bobbin::group().post([] { pthread_exit(nullptr); }); });
     CHECK_EQ(failure_of([&] { in_group.get(); }), BOBBIN_ABORTED);
+    auto in_wait = pool.submit([] {
+        bobbin::group members;
+        members.post([] {});
+        members.post([] { pthread_exit(nullptr); });
+        members.wait();
+    });
+    CHECK_EQ(failure_of([&] { in_wait.get(); }), BOBBIN_ABORTED);
     auto in_join = pool.submit([] {
         visit_leaves(0, 1 << 16, [](int leaf) {
             if (leaf == 50000) pthread_exit(nullptr);
