@@ -141,7 +141,7 @@ public:
     /** Runs `a()` and `b()` as bobbin_join() does. Returns the pair of their results, or throws a's failure or b's. */
     template <class A, class B> detail::both<A, B> join(A &&a, B &&b) const {
         if (detail::joins_are_plain(native_)) return {detail::first_of(a, b), detail::value_of(b)};
-        return detail::fork(native_, a, b);
+        return detail::fork<A, B>(native_, a, b);
     }
 
     /** Covers `0 <= i < count` as bobbin_for() does, with `body(i)`, `body(begin, end)` or `body(begin, end, slot)`. */

@@ -192,8 +192,14 @@ template <class F> struct arm : outcome<result_of<F>> {
 
 template <class A, class B> using both = std::pair<or_nothing<result_of<A>>, or_nothing<result_of<B>>>;
 
+/* A small temporary is passed on by value, so that it can stay in registers. */
+template <class F>
+using passed =
+    std::conditional_t<std::is_trivially_copy_constructible_v<F> && sizeof(std::decay_t<F>) <= 2 * sizeof(void *), F,
+                       F &>;
+
 /* Out of line, so that the plain path of a join needs no frame for the arms. */
-template <class A, class B> [[gnu::noinline]] both<A, B> fork(bobbin_pool *pool, A &a, B &b) {
+template <class A, class B> [[gnu::noinline]] both<A, B> fork(bobbin_pool *pool, passed<A> a, passed<B> b) {
     arm<A> left{{}, a};
     arm<B> right{{}, b};
     int code = (bobbin_join)(pool, left.start, &left, right.start, &right);
