@@ -4,6 +4,11 @@
 #define SIDE 300 /* four of libjxl's groups */
 #define EFFORT 4
 
+/* libjxl orders its copies with atomics that ThreadSanitizer cannot see, so it reports libjxl's own threads too. */
+const char *__tsan_default_suppressions(void) { /* NOLINT(bugprone-reserved-identifier) */
+    return "called_from_lib:libjxl.so";
+}
+
 static bytes original, file, decoded;
 
 static void check_round_trip(bobbin_pool *pool) {
