@@ -217,7 +217,8 @@ static int lineage_task(void *arg) {
 TEST(a_long_lineage_is_cancelled_and_ends_in_constant_stack) {
     bobbin_pool *pool = POOL(.stack_size = (size_t)256 << 10);
     latch last_started = LATCH(1);
-    bobbin_task *first = SUBMIT(pool, lineage_task, (&(lineage){200000, &last_started}), .copy = sizeof(lineage));
+    bobbin_task *first =
+        SUBMIT(pool, lineage_task, (&(lineage){SCALED(200000), &last_started}), .copy = sizeof(lineage));
     latch_wait(&last_started);
     bobbin_cancel(first);
     CHECK_EQ(wait_and_release(first), BOBBIN_CANCELLED);

@@ -30,7 +30,7 @@ static int double_task(void *number) {
 }
 
 TEST(each_of_many_futures_keeps_its_own_result) {
-    enum { COUNT = 100000 };
+    enum { COUNT = SCALED(100000) };
     static bobbin_task *tasks[COUNT];
     bobbin_pool *pool = POOL(0);
     for (int i = 0; i < COUNT; i++) tasks[i] = SUBMIT(pool, double_task, &i, .copy = sizeof i);
@@ -44,7 +44,7 @@ TEST(each_of_many_futures_keeps_its_own_result) {
 
 TEST(round_trips_lose_no_wake_up) {
     bobbin_pool *pool = POOL(0);
-    for (int i = 0; i < 10000; i++) {
+    for (int i = 0; i < SCALED(10000); i++) {
         int number = i;
         CHECK_OK(RUN(pool, double_task, &number, 0));
         CHECK_EQ(number, 2 * i);

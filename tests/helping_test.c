@@ -34,9 +34,9 @@ static int fib_task(void *arg) {
 static int fib_20_task(void *lane) {
     const bobbin_task_options ways[] = {{.lane = *(bobbin_lane *)lane}, {.child = true}, {.priority = -3}};
     for (int i = 0; i < LENGTH(ways); i++) {
-        fib_call call = {20, 0, ways[i]};
+        fib_call call = {SANITIZED ? 15 : 20, 0, ways[i]};
         CHECK_OK(fib_task(&call));
-        CHECK_EQ(call.result, 6765);
+        CHECK_EQ(call.result, SANITIZED ? 610 : 6765);
     }
     return 0;
 }

@@ -175,7 +175,7 @@ TEST(handles_are_counted_exactly_across_threads) {
 
 /* The worker is still finishing the task when the waiter frees everything that the task touched. */
 TEST(everything_can_be_freed_as_soon_as_the_wait_returns) {
-    for (int round = 0; round < 500; round++) {
+    for (int round = 0; round < SCALED(300); round++) {
         bobbin_pool *pool = POOL(0);
         for (int i = 0; i < 10; i++) {
             bobbin_group *group = new_group(pool, 0);

@@ -90,7 +90,7 @@ static int relay_task(void *pair) {
 
 /* More links than the default limit on threads, which gives way when every worker waits. */
 TEST(a_shuffled_chain_of_waits_finishes) {
-    enum { LINKS = 600 };
+    enum { LINKS = SCALED(600) };
     static bobbin_task *promises[LINKS + 1];
     size_t order[LINKS] = {0};
     uint64_t seed = 1;

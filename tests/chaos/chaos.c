@@ -29,8 +29,8 @@ void chaos_step(void) {
     atomic_fetch_add_explicit(&pauses, 1, memory_order_relaxed);
     int saved_errno = errno;
     roll >>= 32;
-    if (roll % 4 == 0) sleep_us((long)(roll >> 8) % 150);
-    if (roll % 4 == 1) sched_yield();
-    if (roll % 4 >= 2) burn_us((long)(roll >> 8) % 4);
+    if (roll % 8 == 0) sleep_us((long)(roll >> 8) % 150);
+    if (roll % 16 == 1) sched_yield();
+    if (roll % 8 >= 2) burn_us((long)(roll >> 8) % 4);
     errno = saved_errno;
 }

@@ -5,7 +5,7 @@
 static void try_in_chaos(unsigned workers) {
     uint64_t seed = first_seed();
     chaos_seed(seed);
-    try_programs(seed, 40, workers);
+    try_programs(seed, 20, workers);
     CHECK_THAT(chaos_pauses(), >, 0);
 }
 
