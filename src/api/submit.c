@@ -147,6 +147,8 @@ static ALWAYS_INLINE void submit_tie(submission *self, bobbin_task *task) {
         task->rank = rank_of(options->lane ? options->lane : rank_lane(inherited),
                              options->priority ? options->priority : rank_priority(inherited));
     }
+    /* Looking now, with the owners' counts in this core's cache, spares whoever starts the task from fetching them. */
+    (void)bobbin__task_is_cancelled(task);
     if (!runner) return;
     frame *submitter = bobbin__self.frame;
     uint32_t tail = LOAD(&self->home->stack.tail, relaxed);

@@ -6,20 +6,17 @@
 
 /* ---- Looking up ---- */
 
-static bool cancel_marks(bobbin_task *task) {
-    return scope_is_cancelled(&task->scope) ||
-           (task->shape & HAS_GROUP && scope_is_cancelled(&task_group(task)->scope));
-}
-
 bool bobbin__task_is_cancelled(bobbin_task *task) {
-    if (!(task->shape & HAS_PARENT)) return cancel_marks(task);
+    if (!(task->shape & HAS_TIES)) return scope_is_cancelled(&task->scope);
     /* Acquire pairs with cancel_descendants(): the flags of all cancels up to this epoch are visible. */
     uint32_t epoch = LOAD(&task_pool(task)->cancel_epoch, acquire);
     bobbin_task *last = task;
-    bool cancelled = cancel_marks(last);
-    while (!cancelled && last->shape & HAS_PARENT && LOAD(&last->scope.checked_epoch, relaxed) != epoch) {
-        last = task_parent(last);
-        cancelled = cancel_marks(last);
+    bool cancelled = false;
+    for (; last; last = task_parent(last)) {
+        cancelled = scope_is_cancelled(&last->scope);
+        if (cancelled || !(last->shape & HAS_TIES) || LOAD(&last->scope.checked_epoch, relaxed) == epoch) break;
+        cancelled = last->shape & HAS_GROUP && scope_is_cancelled(&task_group(last)->scope);
+        if (cancelled) break;
     }
     for (bobbin_task *each = task; each != last; each = task_parent(each)) {
         /* Only a claimed task may get the flag without being ended. Ancestors are, and the first may not be. */

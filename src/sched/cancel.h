@@ -1,7 +1,7 @@
 /* Cancellation reaches a task in one of two ways.
  *
  * Most tasks find out for themselves: as one starts, and whenever it asks, it looks up through its ancestors and their
- * groups. The pool's cancel epoch, which every cancel raises, cuts that walk short at the first ancestor that was found
+ * groups. The pool's cancel epoch, which every cancel raises, cuts that walk short at the first task that was found
  * clear in the present epoch. So children and members cost a canceller nothing, and need no list.
  *
  * A task that is held (by predecessors, a delay or a queue) might not look for hours, so it is watched: linked into its

@@ -8,6 +8,8 @@ enum {
     BATCH_SPAN_NS = 100000, /* a batch should take about this long, so that long tasks start in the order submitted */
     BATCH_LAG_NS = 3000,
     THEFT_TINY_NS = 600,
+    BUILDER_FIRST_LAG_NS = 1000,
+    BUILDER_MOST_LAG_NS = 32000,
     TURN_EVERY_RUNS = 16,
     TURNS_PER_OLDEST = 8,
 };
@@ -25,6 +27,10 @@ static void search_note_theft(worker *self, seat *victim) {
     if (!victim->is_worker || victim == &self->seat) return;
     BUMP(&self->seat.counts[COUNT_STEALS], 1);
     TRACE(self->seat.pool, TRACE_STEAL, NULL, worker_of(victim)->index, NULL);
+}
+
+static void search_pause_until(uint64_t until_ns) {
+    while (bobbin__os_now_ns() < until_ns) cpu_relax();
 }
 
 /* ---- Other seats ---- */
@@ -61,14 +67,24 @@ static void search_prefetch_records(deque *line, uint32_t count) {
     for (uint32_t i = 0; i < count; i++) prefetch_for_write(LOAD(&slots[i].arg, relaxed));
 }
 
+/* A dependant comes through a line only if the workers have caught up with the thread that is building the graph. To
+ * run it at once would be to chase that thread node by node. Each dependant that it adds meanwhile is a visit. */
+static void search_let_builder_get_ahead(bobbin_pool *pool) {
+    uint64_t began_ns = bobbin__os_now_ns();
+    uint64_t visits = LOAD(&pool->visitors, relaxed);
+    for (uint64_t span_ns = BUILDER_FIRST_LAG_NS; span_ns <= BUILDER_MOST_LAG_NS; span_ns *= 2) {
+        search_pause_until(began_ns + span_ns);
+        uint64_t before = visits;
+        visits = LOAD(&pool->visitors, relaxed);
+        if (visits == before) return;
+    }
+}
+
 static bool search_line(worker *self, seat *victim, pick *out) {
     uint32_t size = deque_size(&victim->line);
     if (!size) return false;
     uint32_t most = (size + 1) / 2;
-    if (size == 1) {
-        self->lags = LAGS_CHAIN;
-        self->claimed_at_run = search_runs(self);
-    } else if (!victim->is_worker) {
+    if (size > 1 && !victim->is_worker) {
         uint64_t now = bobbin__os_now_ns();
         bool brisk = now - self->claimed_ns < BATCH_SPAN_NS;
         most = self->batch = brisk ? MIN_OF(2 * self->batch, DEQUE_BLOCK_JOBS) : self->batch / 4 + 1;
@@ -81,6 +97,8 @@ static bool search_line(worker *self, seat *victim, pick *out) {
     if (count > 1 && !out->job.what) search_prefetch_records(&self->seat.line, count - 1);
     if (count > 1) seat_announce(&self->seat);
     if (count == size) pool_offer_room(pool);
+    if (count == 1 && !out->job.what && ((bobbin_task *)out->job.arg)->shape & HAS_AFTER)
+        search_let_builder_get_ahead(pool);
     return count != 0;
 }
 
@@ -113,13 +131,8 @@ static ALWAYS_INLINE bool search_seats(worker *self, bool (*take)(worker *, seat
 static void search_let_submitter_get_ahead(worker *self) {
     bool tiny =
         self->lags == LAGS_LINE || (self->lags == LAGS_STACK && bobbin__os_now_ns() - self->claimed_ns < THEFT_TINY_NS);
-    /* One job that led to several: the submitter is adding dependants as fast as they are run. */
-    if (self->lags == LAGS_CHAIN && search_runs(self) - self->claimed_at_run > 1) {
-        tiny = true;
-        self->claimed_ns = LOAD(&self->display.busy_since_ns, relaxed);
-    }
     self->lags = LAGS_NONE;
-    while (tiny && bobbin__os_now_ns() - self->claimed_ns < BATCH_LAG_NS) cpu_relax();
+    if (tiny) search_pause_until(self->claimed_ns + BATCH_LAG_NS);
 }
 
 bool bobbin__take_from_seat(seat *victim, pick *out) {

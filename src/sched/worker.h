@@ -41,11 +41,11 @@ typedef struct worker {
     enum {
         LAGS_NONE,
         LAGS_LINE,
-        LAGS_CHAIN,
+
         LAGS_STACK
     } lags;         /* where it last took work from right behind a submitter */
     uint32_t batch; /* the most jobs to claim from a line at once */
-    uint64_t claimed_ns, claimed_at_run;
+    uint64_t claimed_ns;
     struct {
         deque *forks;
         const void *arm, *cursor;

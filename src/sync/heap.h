@@ -31,7 +31,7 @@ enum {
     HEAP_MALLOCED = HEAP_CLASSES,
     HEAP_PAGE_RECORDS = 64,
     HEAP_PAGE_WORTH = 16,
-    HEAP_PREFETCH_RECORDS = 6,
+    HEAP_PREFETCH_RECORDS = 8,
 };
 
 typedef struct heap {
