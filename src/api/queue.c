@@ -17,7 +17,7 @@ int bobbin_queue_create(bobbin_pool *pool, const bobbin_queue_options *options, 
 
 int bobbin_queue_fd(bobbin_queue *queue) {
     if (!queue || !queue->options.manual || queue->beacon.poll_fd < 0) return BOBBIN_INVALID;
-    return pool_is_forked(queue->pool) ? BOBBIN_CLOSED : queue->beacon.poll_fd;
+    return pool_is_forked(queue->pool) ? BOBBIN_CLOSED : bobbin__queue_poll_fd(queue);
 }
 
 size_t bobbin_queue_run(bobbin_queue *queue, size_t at_most) {

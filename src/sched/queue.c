@@ -43,13 +43,17 @@ static task_turn *queue_turn(list_node *node) {
     return CONTAINER_OF(node, task_turn, node);
 }
 
-static bool queue_has_beacon(bobbin_queue *self) {
-    return self->options.manual && !LOAD(&self->destroyed, relaxed);
+int bobbin__queue_poll_fd(bobbin_queue *self) {
+    lock_take(&self->guard);
+    if (!self->polled && self->waiting_count) bobbin__os_beacon_raise(&self->beacon);
+    self->polled = true;
+    lock_drop(&self->guard);
+    return self->beacon.poll_fd;
 }
 
 static void queue_stop_waiting(bobbin_queue *self, task_turn *turn) {
     list_remove(&turn->node);
-    if (--self->waiting_count == 0 && queue_has_beacon(self)) bobbin__os_beacon_lower(&self->beacon);
+    if (--self->waiting_count == 0 && self->polled) bobbin__os_beacon_lower(&self->beacon);
 }
 
 static bobbin_task *queue_grant(bobbin_queue *self) {
@@ -77,7 +81,7 @@ void bobbin__queue_enter(bobbin_task *task) {
     bobbin_queue *self = turn->queue;
     lock_take(&self->guard);
     /* A canceller claims first and takes this lock after, so one of the two sees the other. */
-    if (state_is_taken(scope_state(&task->scope)) || (self->options.manual && !queue_has_beacon(self))) {
+    if (state_is_taken(scope_state(&task->scope)) || LOAD(&self->destroyed, relaxed)) {
         lock_drop(&self->guard);
         bobbin__task_cancel(task, 0);
         bobbin__task_release(task);
@@ -85,7 +89,7 @@ void bobbin__queue_enter(bobbin_task *task) {
     }
     list_append(&self->waiting, &turn->node);
     turn->stage = TURN_WAITING;
-    if (self->waiting_count++ == 0 && queue_has_beacon(self)) bobbin__os_beacon_raise(&self->beacon);
+    if (self->waiting_count++ == 0 && self->polled) bobbin__os_beacon_raise(&self->beacon);
     queue_dispatch_and_unlock(self);
 }
 
@@ -128,11 +132,11 @@ size_t bobbin__queue_run(bobbin_queue *self, size_t at_most) {
     bobbin_pool *pool = self->pool;
     size_t ran = 0;
     FETCH_ADD(&self->references, 1, relaxed); /* a task may destroy the queue */
+    pool_visit_begin(pool);
     lock_take(&self->guard);
     for (size_t left = self->waiting_count; left && ran < at_most; left--) {
         bobbin_task *task = queue_grant(self);
         if (!task) break;
-        pool_visit_begin(pool);
         lock_drop(&self->guard);
         uint64_t before = state_seize(&task->scope);
         if (before)
@@ -140,10 +144,10 @@ size_t bobbin__queue_run(bobbin_queue *self, size_t at_most) {
         else
             bobbin__task_release(task);
         if (pool_is_forked(pool)) return ran;
-        pool_visit_end(pool);
         lock_take(&self->guard);
     }
     lock_drop(&self->guard);
+    pool_visit_end(pool);
     bobbin__queue_release(self);
     return ran;
 }
@@ -175,6 +179,7 @@ void bobbin__queue_close(bobbin_queue *self) {
         lock_drop(&pool->watch.guard);
         lock_take(&self->guard);
         STORE(&self->destroyed, true, relaxed);
+        self->polled = false;
         bobbin__os_beacon_close(&self->beacon);
         lock_drop(&self->guard);
         pool_wake_waiters(pool, self);

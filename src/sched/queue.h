@@ -16,8 +16,9 @@ struct bobbin_queue {
     bobbin_pool *pool;
     bobbin_queue_options options;
     atomic_flag8 destroyed;
-    os_beacon beacon;      /* if manual: raised while tasks are waiting */
-    list_node in_pool;     /* if manual: under the watch lock */
+    bool polled;       /* someone has asked for the descriptor; until then it is not worth two system calls a batch */
+    os_beacon beacon;  /* if manual and polled: raised while tasks are waiting */
+    list_node in_pool; /* if manual: under the watch lock */
     unsigned free_slots[]; /* those that have been used; the rest are from running + free_slot_count up */
 };
 
@@ -32,6 +33,7 @@ void bobbin__queue_enter(bobbin_task *task);
 void bobbin__queue_leave(bobbin_task *task);
 /* Claims the oldest task that has not started. */
 claimed bobbin__queue_seize_oldest(bobbin_queue *self);
+int bobbin__queue_poll_fd(bobbin_queue *self);
 size_t bobbin__queue_run(bobbin_queue *self, size_t at_most);
 /* Cancels what waits in the pool's manual queues. Returns whether there was anything. */
 bool bobbin__cancel_manual_tasks(bobbin_pool *pool);
