@@ -151,8 +151,10 @@ static uint64_t service_step(service *self) {
     bool retries = staff->refused_until_ns && now >= staff->refused_until_ns;
     if (retries) staff->refused_until_ns = 0;
     uint64_t retry_ns = staff->refused_until_ns ? staff->refused_until_ns : OS_NEVER;
+    /* Only straight after an attempt, since the system may have relented between two. */
+    bool tried_enough = more && now - staff->refused_since_ns > SERVICE_GIVE_UP_NS;
     bool hopeless = !LOAD(&staff->threads, relaxed) && staff->refused_since_ns &&
-                    (now - staff->refused_since_ns > SERVICE_GIVE_UP_NS || pool_attention(pool) & ATTEND_DISCARD);
+                    (tried_enough || pool_attention(pool) & ATTEND_DISCARD);
     bool monitoring = staff->monitoring;
     uint64_t trim_at_ns = staff->trim_at_ns ? staff->trim_at_ns : OS_NEVER;
     bobbin__staff_unlock(pool);
