@@ -175,7 +175,8 @@ static int run_skewed(void *arg, size_t begin, size_t end, unsigned slot) {
     skew *self = arg;
     (void)slot;
     for (; begin < end; begin++, self->done++) {
-        sleep_us(200);
+        uint64_t until = now_ns() + BOBBIN_MS(0.2); /* Windows rounds a sleep this short down to nothing */
+        EVENTUALLY(now_ns() > until);
         if (begin == self->long_item) EVENTUALLY(self->done >= SKEWED_COUNT * 7 / 8);
     }
     return 0;
