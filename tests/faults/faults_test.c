@@ -19,10 +19,11 @@ static pid_t start_run(void (*scenario)(void), fault plan) {
 static void sweep(void (*scenario)(void), resource scarce, bool lasting) {
     enum { ROUND = 8 };
     pid_t runs[RUNS_AT_ONCE];
+    int at_once = scarce == MEMORY && lasting ? RUNS_AT_ONCE : ROUND;
     int started = 0;
     int last_struck = 0;
     for (int nth = 1; nth <= started || nth <= last_struck + ROUND; nth++) {
-        int wanted = nth <= last_struck + ROUND ? nth + RUNS_AT_ONCE - 1 : 0;
+        int wanted = nth <= last_struck + ROUND ? nth + at_once - 1 : 0;
         for (; started < wanted; started++)
             runs[started % RUNS_AT_ONCE] = start_run(scenario, (fault){scarce, started + 1, lasting});
         int code = await_child(runs[(nth - 1) % RUNS_AT_ONCE]);

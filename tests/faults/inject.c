@@ -96,6 +96,7 @@ WRAP(int, munmap, void *memory, size_t size) {
     return real_munmap(memory, size);
 }
 
+#ifdef WRAP_THREAD_HOOKS
 /* These three can run out of memory inside libc. */
 WRAP(int, pthread_key_create, pthread_key_t *key, void (*destructor)(void *)) {
     return refuse(MEMORY) ? errno : real_pthread_key_create(key, destructor);
@@ -111,6 +112,7 @@ WRAP(int, pthread_setspecific, pthread_key_t key, const void *value) {
 WRAP(int, pthread_atfork, void (*before)(void), void (*in_parent)(void), void (*in_child)(void)) {
     return refuse(MEMORY) ? errno : real_pthread_atfork(before, in_parent, in_child);
 }
+#endif
 
 WRAP(int, pthread_create, pthread_t *thread, const pthread_attr_t *attributes, void *(*fn)(void *), void *arg) {
     int error = refuse(THREADS) ? errno : real_pthread_create(thread, attributes, fn, arg);
