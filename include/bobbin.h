@@ -326,7 +326,8 @@ enum {
 /** Makes a group, which is yours to destroy. Fails with BOBBIN_INVALID, BOBBIN_CLOSED or BOBBIN_NO_MEMORY. */
 BOBBIN_API BOBBIN_MUST_CHECK int bobbin_group_create(bobbin_pool *pool, unsigned flags, bobbin_group **out);
 
-/** Like bobbin_post(), for a member of the group. Members may add members. */
+/** Like bobbin_post(), for a member of the group. Members may add members. Only the group hears of a member that never
+ * runs, so if `arg` must be freed, use bobbin_submit() with a `cleanup`. */
 BOBBIN_API BOBBIN_MUST_CHECK int bobbin_group_post(bobbin_group *group, bobbin_fn *fn, void *arg);
 
 /** Waits for every member and returns the first failure, which outranks BOBBIN_CANCELLED. That clears the failure and

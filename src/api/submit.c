@@ -45,7 +45,7 @@ static ALWAYS_INLINE bool submit_is_valid(bobbin_fn *fn, const bobbin_task_optio
     if ((unsigned)options->lane > BOBBIN_LANE_IO || !overflow_is_valid(options->overflow)) return false;
     if (options->priority < PRIORITY_LOWEST || options->priority > PRIORITY_HIGHEST) return false;
     if (options->copy > BOBBIN_SIZE_LIMIT || ((options->construct || options->destroy) && !options->copy)) return false;
-    if (!RESERVED_IS_ZERO(options)) return false;
+
     if (!options->after) return fn && !options->after_count;
     if (!options->after_count || options->after_count > BOBBIN_COUNT_LIMIT) return false;
     for (size_t i = 0; i < options->after_count; i++)
@@ -276,6 +276,7 @@ static NOINLINE int submit_plain(bobbin_pool *pool, bobbin_fn *fn, void *arg, bo
 
 static NOINLINE int submit_with_options(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options,
                                         bobbin_task **out) {
+    if (UNLIKELY(!RESERVED_IS_ZERO(options))) return BOBBIN_INVALID;
     /* `out` may point into `after`, as in a chain of continuations. */
     bobbin_task *handle = NULL;
     bool aliased = out && options->after &&

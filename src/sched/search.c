@@ -61,10 +61,10 @@ void bobbin__prefetch_last_fork(worker *self) {
 }
 
 /* The records were last written on another core. Asking for all of them now overlaps the transfers. */
-static void search_prefetch_records(deque *line, uint32_t count) {
+static void search_prefetch_records(deque *line, uint32_t count, const bobbin_task *first) {
     uint32_t tail = LOAD(&line->tail, relaxed);
     deque_slot *slots = deque_own_slot(line, tail - count);
-    for (uint32_t i = 0; i < count; i++) prefetch_for_write(LOAD(&slots[i].arg, relaxed));
+    for (uint32_t i = 0; i < count; i++) heap_prefetch((uintptr_t)LOAD(&slots[i].arg, relaxed), first->size_class);
 }
 
 /* A dependant comes through a line only if the workers have caught up with the thread that is building the graph. To
@@ -94,7 +94,7 @@ static bool search_line(worker *self, seat *victim, pick *out) {
     bobbin_pool *pool = self->seat.pool;
     uint32_t count = bobbin__deque_take_batch(&victim->line, most, &out->job, &self->seat.line, &pool->heap);
     out->kind = PICK_ADMITTED_JOB;
-    if (count > 1 && !out->job.what) search_prefetch_records(&self->seat.line, count - 1);
+    if (count > 1 && !out->job.what) search_prefetch_records(&self->seat.line, count - 1, out->job.arg);
     if (count > 1) seat_announce(&self->seat);
     if (count == size) pool_offer_room(pool);
     if (count == 1 && !out->job.what && ((bobbin_task *)out->job.arg)->shape & HAS_AFTER)

@@ -98,12 +98,16 @@ static inline heap_mask heap_mask_of(void *record, unsigned size_class) {
     return mask;
 }
 
+static ALWAYS_INLINE void heap_prefetch(uintptr_t record, unsigned size_class) {
+    prefetch_for_write((void *)record);
+    if (size_class) prefetch_for_write((void *)(record + CACHE_LINE));
+    if (size_class > 1) prefetch_for_write((void *)(record + (uintptr_t)2 * CACHE_LINE));
+}
+
 /* Records go out in address order, so a thread that has come to one will soon want those after it, which another core
  * may have written last. */
 static ALWAYS_INLINE void heap_prefetch_ahead(const void *record, unsigned size_class) {
-    uintptr_t ahead = (uintptr_t)record + ((size_t)HEAP_PREFETCH_RECORDS * HEAP_SMALLEST << size_class);
-    prefetch_for_write((void *)ahead);
-    if (size_class) prefetch_for_write((void *)(ahead + CACHE_LINE));
+    heap_prefetch((uintptr_t)record + ((size_t)HEAP_PREFETCH_RECORDS * HEAP_SMALLEST << size_class), size_class);
 }
 
 static inline void *heap_take(heap *self, heap_cache *cache, unsigned size_class, size_t bytes) {
