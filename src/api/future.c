@@ -77,26 +77,6 @@ void *bobbin_task_data(bobbin_task *task) {
     return task ? task->arg : NULL;
 }
 
-bool bobbin_cancel(bobbin_task *task) {
-    if (!task) return false;
-    bobbin_pool *pool = task_pool(task);
-    if (scope_is_done(&task->scope) || pool_is_forked(pool))
-        return !bobbin_started(task) && (!(task->shape & IS_PROMISE) || scope_is_cancelled(&task->scope));
-    pool_visit_begin(pool);
-    uint64_t before = bobbin__task_cancel(task, 0);
-    /* The caller knows what became of a task that it has ended itself. */
-    if (!state_is_taken(before)) FETCH_OR(&task->scope.state, TASK_OBSERVED, relaxed);
-    pool_visit_end(pool);
-    return !(before & TASK_STARTED);
-}
-
-bobbin_task *bobbin_retain(bobbin_task *task) {
-    if (!task) return NULL;
-    if (task->shape & IS_PROMISE) FETCH_ADD(&TASK_AFTER(task)->pending, 1, relaxed);
-    task_retain(task);
-    return task;
-}
-
 static bool promise_resolve(bobbin_task *promise, int code, uint64_t flags) {
     bobbin_pool *pool = task_pool(promise);
     if (pool_is_forked(pool) || state_is_taken(scope_state(&promise->scope))) return false;
@@ -112,6 +92,29 @@ static bool promise_resolve(bobbin_task *promise, int code, uint64_t flags) {
     pool_visit_end(pool);
     bobbin__task_release(promise);
     return won;
+}
+
+bool bobbin_cancel(bobbin_task *task) {
+    if (!task) return false;
+    /* A promise never starts, so only winning the claim tells a cancel from a resolve at the same moment. */
+    if (task->shape & IS_PROMISE)
+        return promise_resolve(task, BOBBIN_CANCELLED, SCOPE_CANCELLED | TASK_OBSERVED) ||
+               scope_is_cancelled(&task->scope);
+    bobbin_pool *pool = task_pool(task);
+    if (scope_is_done(&task->scope) || pool_is_forked(pool)) return !bobbin_started(task);
+    pool_visit_begin(pool);
+    uint64_t before = bobbin__task_cancel(task, 0);
+    /* The caller knows what became of a task that it has ended itself. */
+    if (!state_is_taken(before)) FETCH_OR(&task->scope.state, TASK_OBSERVED, relaxed);
+    pool_visit_end(pool);
+    return !(before & TASK_STARTED);
+}
+
+bobbin_task *bobbin_retain(bobbin_task *task) {
+    if (!task) return NULL;
+    if (task->shape & IS_PROMISE) FETCH_ADD(&TASK_AFTER(task)->pending, 1, relaxed);
+    task_retain(task);
+    return task;
 }
 
 void bobbin_release(bobbin_task *task) {

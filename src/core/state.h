@@ -32,6 +32,7 @@
 #define TASK_WATCHES TASK_BIT(10)  /* its link is its own watch list */
 #define TASK_URGENT TASK_BIT(11)   /* it has been awaited for long, and goes ahead of the backlog */
 #define TASK_PLACES (TASK_ADMITTED | TASK_BOUNDED)
+#define TASK_OF_ONE_RUN (TASK_READY | TASK_CLAIMED | TASK_WATCHES | TASK_URGENT)
 
 static inline bool state_is_taken(uint64_t state) {
     return (state & (TASK_CLAIMED | TASK_DOOMED)) != 0;
@@ -95,7 +96,7 @@ static inline void state_doom(scope *self) {
 static inline bool state_rearm(scope *self) {
     uint64_t old = scope_state(self);
     while (!(old & SCOPE_CANCELLED))
-        if (CAS(&self->state, &old, old & ~(TASK_READY | TASK_CLAIMED | TASK_WATCHES), release, relaxed)) return true;
+        if (CAS(&self->state, &old, old & ~TASK_OF_ONE_RUN, release, relaxed)) return true;
     return false;
 }
 

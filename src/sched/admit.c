@@ -74,7 +74,8 @@ static bool admit_drop_oldest(admission *self) {
     bobbin_pool *pool = self->home->pool;
     pick victim;
     pool_visit_begin(pool);
-    claimed taken = self->queue ? bobbin__queue_seize_oldest(self->queue) : (claimed){0};
+    uint64_t place = self->at_queue ? TASK_BOUNDED : TASK_ADMITTED;
+    claimed taken = self->queue ? bobbin__queue_seize_oldest(self->queue, place) : (claimed){0};
     bool found = !taken.task && !self->at_queue && admit_pick_from_lines(self->home, &victim);
     if (!taken.task && !found && !self->at_queue) taken = bobbin__ranked_take_admitted(pool);
     if (taken.task) victim = (pick){job_of_task(taken.task), PICK_CLAIMED, taken.before};

@@ -34,5 +34,7 @@ void bobbin__frame_undo(frame *self) {
 bool bobbin__is_inside(bobbin_pool *pool) {
     for (frame *each = bobbin__self.frame; each; each = each->outer)
         if (each->where.pool == pool || (each->where.origin && each->where.origin->where.pool == pool)) return true;
+    for (unsigned i = 0; i < THREAD_VISITS_KEPT; i++)
+        if (bobbin__self.visited[i] == pool) return true;
     return bobbin__self.serves == pool;
 }

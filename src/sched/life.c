@@ -146,7 +146,10 @@ void bobbin__pool_close(bobbin_pool *pool, pool_phase phase) {
     bobbin__poke_service(pool);
     bobbin__staff_unlock(pool);
     pool_wake_waiters(pool, &pool->phase);
-    if (phase == PHASE_DISCARDING) bobbin__handlers_fire(pool);
+    if (phase != PHASE_DISCARDING) return;
+    pool_visit_begin(pool);
+    bobbin__handlers_fire(pool);
+    pool_visit_end(pool);
 }
 
 static bool life_has_stopped(void *arg, bool before_sleep) {

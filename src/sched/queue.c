@@ -109,10 +109,10 @@ void bobbin__queue_leave(bobbin_task *task) {
     if (stage == TURN_WAITING) bobbin__task_release(task);
 }
 
-static claimed queue_seize_from(list_node *list) {
+static claimed queue_seize_from(list_node *list, uint64_t place) {
     LIST_EACH(node, list) {
         bobbin_task *task = queue_turn(node)->task;
-        uint64_t before = state_seize(&task->scope);
+        uint64_t before = scope_state(&task->scope) & place ? state_seize(&task->scope) : 0;
         if (!before) continue;
         task_retain(task);
         return (claimed){task, before};
@@ -120,10 +120,10 @@ static claimed queue_seize_from(list_node *list) {
     return (claimed){0};
 }
 
-claimed bobbin__queue_seize_oldest(bobbin_queue *self) {
+claimed bobbin__queue_seize_oldest(bobbin_queue *self, uint64_t place) {
     lock_take(&self->guard);
-    claimed taken = queue_seize_from(&self->granted);
-    if (!taken.task) taken = queue_seize_from(&self->waiting);
+    claimed taken = queue_seize_from(&self->granted, place);
+    if (!taken.task) taken = queue_seize_from(&self->waiting, place);
     lock_drop(&self->guard);
     return taken;
 }

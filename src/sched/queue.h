@@ -31,8 +31,8 @@ void bobbin__queue_release(bobbin_queue *self);
 void bobbin__queue_enter(bobbin_task *task);
 /* Takes a claimed task out of its queue, or gives its slot back. Does nothing the second time. */
 void bobbin__queue_leave(bobbin_task *task);
-/* Claims the oldest task that has not started. */
-claimed bobbin__queue_seize_oldest(bobbin_queue *self);
+/* Claims the oldest task that holds this place: TASK_BOUNDED or TASK_ADMITTED. */
+claimed bobbin__queue_seize_oldest(bobbin_queue *self, uint64_t place);
 int bobbin__queue_poll_fd(bobbin_queue *self);
 size_t bobbin__queue_run(bobbin_queue *self, size_t at_most);
 /* Cancels what waits in the pool's manual queues. Returns whether there was anything. */

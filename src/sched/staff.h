@@ -77,11 +77,17 @@ static ALWAYS_INLINE void seat_announce(seat *home) {
 /* A visit keeps the pool from being quiet, and from finishing a shutdown, while a thread that is not its worker holds
  * work that no queue shows. The visitor must have a reference that keeps the pool's memory alive. */
 static inline void pool_visit_begin(bobbin_pool *pool) {
-    if (bobbin__self.serves != pool || !bobbin__self.worker) FETCH_ADD(&pool->visitors, 1, seq_cst);
+    thread_state *thread = &bobbin__self;
+    if (thread->serves == pool && thread->worker) return;
+    if (thread->visits < THREAD_VISITS_KEPT) thread->visited[thread->visits] = pool;
+    thread->visits++;
+    FETCH_ADD(&pool->visitors, 1, seq_cst);
 }
 
 static inline void pool_visit_end(bobbin_pool *pool) {
-    if (bobbin__self.serves == pool && bobbin__self.worker) return;
+    thread_state *thread = &bobbin__self;
+    if (thread->serves == pool && thread->worker) return;
+    if (--thread->visits < THREAD_VISITS_KEPT) thread->visited[thread->visits] = NULL;
     /* With the waiter's flag, this is the same two-sided race as in crew.h. */
     FETCH_ADD(&pool->visitors, UINT32_MAX, seq_cst);
     if (UNLIKELY(LOAD(&pool->attention, seq_cst) & ATTEND_QUIET_WANTED)) bobbin__wake_if_quiet(pool);

@@ -102,6 +102,8 @@ static bool task_repeat(bobbin_task *task) {
 }
 
 static NOINLINE void task_wind_up(bobbin_task *task) {
+    bobbin_task *outer = bobbin__self.ending;
+    bobbin__self.ending = task;
     uint64_t state = scope_state(&task->scope);
     int code = scope_code(&task->scope);
     if (task->shape & IS_PERIODIC && (!code || code == BOBBIN_CANCELLED))
@@ -118,6 +120,15 @@ static NOINLINE void task_wind_up(bobbin_task *task) {
     if (group && failure_record(&group->scope.code, code) && group->fail_fast && code != BOBBIN_CANCELLED)
         bobbin__group_cancel(group);
     if (task->shape & HAS_TURN) bobbin__queue_leave(task);
+    bobbin__self.ending = outer;
+}
+
+/* The copy may die here, before the task's group and parent have heard of its end. */
+static NOINLINE void task_release_while_tied(bobbin_task *task) {
+    bobbin_task *outer = bobbin__self.ending;
+    bobbin__self.ending = task;
+    bobbin__task_release(task);
+    bobbin__self.ending = outer;
 }
 
 /* Returns the parent, if it must be finished next. */
@@ -143,7 +154,10 @@ static ALWAYS_INLINE bobbin_task *task_finish_one(bobbin_task *task, bobbin_pool
             task_tell_dependant(each->dependant, task, pool);
         }
     }
-    bobbin__task_release(task);
+    if (UNLIKELY(shape & HAS_HOOKS) && shape & HAS_TIES)
+        task_release_while_tied(task);
+    else
+        bobbin__task_release(task);
     if (group) task_leave_group(group, worker_of(home));
     if (!parent) return NULL;
     failure_record(&parent->scope.code, code);

@@ -52,6 +52,8 @@ typedef struct frame {
     cancel_handler handler;
 } frame;
 
+enum { THREAD_VISITS_KEPT = 4 };
+
 typedef struct thread_state {
     seat *last_seat;       /* the one last used, which is nearly always the one wanted */
     frame *frame;          /* the innermost, or NULL */
@@ -61,6 +63,10 @@ typedef struct thread_state {
     parker parker;
     patience patience;
     uint32_t trace_track; /* if it is no worker of the traced pool; 0 until it needs one */
+    /* These are held up by any hook that the thread calls, so the hook must not wait for them. */
+    bobbin_task *ending;
+    bobbin_pool *visited[THREAD_VISITS_KEPT]; /* outermost first, and NULL from `visits` up */
+    unsigned visits;
 } thread_state;
 
 extern BOBBIN_THREAD_LOCAL thread_state bobbin__self;

@@ -125,16 +125,22 @@ bool bobbin__wait_for_scope(bobbin_pool *pool, scope *awaited, wait_kind kind, b
     return bobbin__wait_at(pool, awaited, plan, timeout_ns);
 }
 
+/* Does `holder`, which the caller runs or ends, have the only slot of the queue that `task` has yet to get through? */
+static bool wait_is_behind(bobbin_task *task, bobbin_task *holder) {
+    bobbin_queue *queue = task_queue(holder);
+    return queue && task && task_queue(task) == queue && queue->options.concurrency == 1 &&
+           TASK_TURN(holder)->stage == TURN_GRANTED &&
+           !(scope_state(&task->scope) & (TASK_STARTED | TASK_CLAIMED | TASK_DOOMED));
+}
+
 bool bobbin__waits_for_caller(const scope *awaited, bobbin_task *task) {
-    bool started = !task || scope_state(&task->scope) & TASK_STARTED;
-    bobbin_queue *queue = task ? task_queue(task) : NULL;
-    if (!started && !queue) return false;
+    bobbin_task *ending = bobbin__self.ending;
+    if (UNLIKELY(ending) && (task_holds_up(ending, awaited) || wait_is_behind(task, ending))) return true;
+    if (task && !(scope_state(&task->scope) & TASK_STARTED) && !task_queue(task)) return false;
     for (frame *each = bobbin__self.frame; each; each = each->outer) {
         bobbin_task *running = context_task(&each->where);
         if (!running) continue;
-        if (queue && !started && task_queue(running) == queue && queue->options.concurrency == 1 &&
-            !state_is_taken(scope_state(&task->scope)))
-            return true;
+        if (wait_is_behind(task, running)) return true;
         /* Where the frame below is the parent's, its own turn covers the ancestors. */
         bool parent_is_below = each->outer && context_task(&each->outer->where) == task_parent(running);
         if (parent_is_below ? task_is_in(running, awaited) : task_holds_up(running, awaited)) return true;
