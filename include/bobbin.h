@@ -11,6 +11,9 @@
  * running task's pool or, outside a task, one pool shared by the process. Destroying or releasing NULL does
  * nothing; any other call refuses a NULL object with BOBBIN_INVALID, false or NULL.
  *
+ * Hooks may call the library. A `cleanup`, or a `destroy` as its task ends, counts as that task when it waits; and a
+ * hook that the pool's end would wait for counts as one of the pool's own tasks.
+ *
  * NULL options and zero fields select defaults. `reserved` must be zero. Times are durations in nanoseconds, on the
  * monotonic clock. */
 #ifndef BOBBIN_H
@@ -91,7 +94,8 @@ typedef int bobbin_fn(void *arg);         /**< A task's function: returns 0, or 
 /** @defgroup bobbin_pools Pools
  * @{ */
 
-/** What a submit from outside the pool does at capacity. */
+/** What a submit from outside the pool does at capacity. BOBBIN_DROP_OLDEST waits for room if every place is held by a
+ * task that is delayed, waits for others, or waits in another queue. */
 typedef enum {
     BOBBIN_BLOCK = 1,   /**< Wait for room. */
     BOBBIN_REJECT,      /**< Return BOBBIN_FULL. */
@@ -101,7 +105,7 @@ typedef enum {
 
 /** What a shutdown does with accepted work. */
 typedef enum {
-    BOBBIN_DRAIN = 1, /**< Run it, and whatever running tasks add. */
+    BOBBIN_DRAIN = 1, /**< Run it, and whatever tasks on the pool's workers add. */
     BOBBIN_DISCARD    /**< Cancel running tasks, and end the unstarted ones with BOBBIN_CANCELLED. */
 } bobbin_shutdown_mode;
 
@@ -161,8 +165,8 @@ BOBBIN_API int bobbin_pool_wait(bobbin_pool *pool, uint64_t timeout_ns);
  * discard. Outside submits, blocked ones too, get BOBBIN_CLOSED.
  *
  * Both modes stop periodic tasks, end delayed ones that are not yet due with BOBBIN_CANCELLED, and never wait for a
- * manual queue. Once nothing is ready and every running task is inside one of bobbin's waits, open promises end with
- * BOBBIN_CLOSED.
+ * manual queue. Once nothing is ready and every running task is inside one of bobbin's waits, open promises and tasks
+ * that are `after` another pool's end with BOBBIN_CLOSED.
  *
  * Returns BOBBIN_TIMEOUT if tasks still run at the limit. From one of the pool's own tasks it closes the pool and
  * returns BOBBIN_DEADLOCK without waiting. The shared pool cannot be shut down: BOBBIN_INVALID. */
@@ -190,7 +194,8 @@ typedef enum {
 
 /** Settings for bobbin_submit(). */
 typedef struct {
-    /** For traces and errors. Must stay valid until the task has finished and its handles are released. */
+    /** For traces and errors. Must stay valid until the task has finished and its handles are released; if its failure
+     * is left to `on_error`, until that has been called. */
     const char *name;
     /** Default BOBBIN_LANE_AUTO; a child takes its parent's. */
     bobbin_lane lane;
