@@ -6,6 +6,8 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 add_library(bench_harness OBJECT harness.c system.c tally.c)
 target_include_directories(bench_harness PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(bench_harness PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+# A tight loop that straddles two cache lines can take twice as long, which must not decide a row.
+target_compile_options(bench_harness PUBLIC -falign-loops=32)
 add_custom_target(bench_programs)
 
 # add_peer(NAME SOURCE [LIBRARY ...])

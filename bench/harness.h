@@ -15,7 +15,11 @@ extern "C" {
 #define SECOND (1000 * MS)
 #define OWN_CACHE_LINE __attribute__((aligned(128)))
 /* For work that every peer runs: the same instructions at the same alignment, whoever calls it. */
+#if __has_attribute(noipa)
+#define SAME_CODE __attribute__((noipa, aligned(64)))
+#else
 #define SAME_CODE __attribute__((noinline, aligned(64)))
+#endif
 #define TEXT(x) TEXT_UNEXPANDED(x)
 #define TEXT_UNEXPANDED(x) #x
 #define VERSION_TEXT(major, minor, patch) TEXT(major) "." TEXT(minor) "." TEXT(patch)

@@ -13,7 +13,7 @@ import re
 import sys
 from pathlib import Path
 
-from results import HEADINGS, Result, Results, by_section, cells, number
+from results import HEADINGS, Result, Results, by_section, cells, cost, number, quantity
 
 BLOCK = re.compile(r"(<!-- bench:(\w+) -->\n).*?(<!-- /bench -->)", re.DOTALL)
 
@@ -25,14 +25,23 @@ def markdown_table(headings: list[str], lines: list[list[str]]) -> str:
     return line(headings) + "|---" * len(headings) + "|\n" + "".join(map(line, lines))
 
 
+def loss(row: Result) -> list[str]:
+    """The row's line in `behind`, if any peer leads: the one that its target names, or another."""
+    ours, unit, higher = row["bobbin"], row["unit"], row["higher_is_better"]
+    for peer, figure in row["peers"].items():
+        if ours and cost(figure, higher) < cost(ours, higher):
+            return [row["section"], row["name"], quantity(ours, unit), f"{peer} {quantity(figure, unit)}"]
+    return []
+
+
 def tables(results: Results) -> dict[str, str]:
     headings = ["workload", *HEADINGS]
     setup = {**results["setup"], **results["versions"], **dict.fromkeys(results["missing"], "not run")}
-    behind = [row for row in results["rows"] if row["ratio"] is not None and row["ratio"] < 1]
+    behind = [line for row in results["rows"] if (line := loss(row))]
     return {
         "setup": markdown_table(["part", "measured with"], [list(entry) for entry in setup.items()]),
         **{name: markdown_table(headings, list(map(cells, rows))) for name, rows in by_section(results).items()},
-        "behind": markdown_table(["section", *headings[:4]], [[row["section"], *cells(row)[:4]] for row in behind]),
+        "behind": markdown_table(["section", "workload", "bobbin", "best peer"], behind),
     }
 
 

@@ -15,7 +15,7 @@ class Result(TypedDict):
     unit: str
     higher_is_better: bool
     bobbin: Figure | None  # None if it failed.
-    peers: dict[str, Figure]
+    peers: dict[str, Figure]  # Best first.
     rival: str | None
     ratio: float | None  # Above 1, bobbin is ahead of the rival.
     target: str | None
@@ -30,11 +30,18 @@ class Results(TypedDict):
     rows: list[Result]
 
 
+def cost(figure: Figure, higher_is_better: bool) -> float:
+    """The figure on a scale where lower is better."""
+    if figure["value"] is None:
+        return math.inf
+    return 1 / figure["value"] if higher_is_better else figure["value"]
+
+
 def number(value: float) -> str:
     """Three significant digits or more, and never an exponent."""
     if value == int(value):
         return f"{value:,.0f}"
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+    return f"{value:,.{max(0, 2 - math.floor(math.log10(abs(value) * 1.0005)))}f}"
 
 
 def quantity(figure: Figure | None, unit: str) -> str:

@@ -27,7 +27,6 @@ UNITS = {
     "allocations": "",
     "bytes": "B",
     "cpu_ns": "ns",
-    "cpu_percent": "%",
     "cpu_us_per_task": "us",
     "kept_percent": "%",
     "peak_mib": "MiB",
@@ -93,6 +92,10 @@ class Row:
     subject: str = "bobbin"
     subject_workload: str = ""  # If bobbin runs another workload than the peers do.
     combine: Callable[[Sequence[float]], float] = lambda medians: medians[0]
+
+    @property
+    def workload(self) -> str:
+        return self.subject_workload or self.runs[0].workload
 
     def runs_of(self, peer: str) -> tuple[Run, ...]:
         if peer == self.subject and self.subject_workload:
@@ -162,7 +165,7 @@ def scenario_rows() -> list[Row]:
         "throughput": "tasks_per_s",
         "mean start": "start_mean_us",
         "p99 start": "start_p99_us",
-        "CPU use": "cpu_percent",
+        "CPU a task": "cpu_us_per_task",
         "peak memory": "peak_mib",
     }
     rows = [

@@ -21,11 +21,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from statistics import median
 
-from results import HEADINGS, Figure, Result, Results, by_section, cells
+from results import HEADINGS, Figure, Result, Results, by_section, cells, cost
 from rows import PEERS, SECTIONS, Row, Run
 
 # A program sits out later rounds once it has had this many seconds for each round asked for. A peer that is
-# FAR_BEHIND times worse than the best one gets the smaller allowance.
+# FAR_BEHIND times worse than the best one, or in no row with a target, gets the smaller allowance.
 SECONDS_A_ROUND, SECONDS_A_ROUND_FAR_BEHIND, FAR_BEHIND = 0.45, 0.04, 2
 
 
@@ -90,11 +90,11 @@ class Benchmark:
         return {"value": value if math.isfinite(value) else None, "samples": samples}
 
     def result(self, section: str, row: Row) -> Result:
-        ours = self.figure(row, row.subject)
+        ours, higher = self.figure(row, row.subject), row.higher_is_better
         found = [(peer, figure) for peer in row.peers if (figure := self.figure(row, peer))]
-        peers = dict(sorted(found, key=lambda entry: cost(row, entry[1])))
+        peers = dict(sorted(found, key=lambda entry: cost(entry[1], higher)))
         rival = next((peer for peer in peers if row.rival in ("", peer)), None)
-        ratio = cost(row, peers[rival]) / cost(row, ours) if ours and rival and cost(row, ours) > 0 else None
+        ratio = cost(peers[rival], higher) / cost(ours, higher) if ours and rival and cost(ours, higher) > 0 else None
         met = None
         if row.target and ours:
             judged = ratio if row.target.on_ratio else ours["value"]
@@ -113,12 +113,13 @@ class Benchmark:
         }
 
     def contenders(self) -> set[tuple[str, Run]]:
-        """The jobs that a ratio rests on, or may come to."""
+        """bobbin's jobs, and those that a target's ratio rests on or may come to."""
         keys = set()
         for _, row in self.rows:
-            costs = {peer: cost(row, figure) for peer in row.peers if (figure := self.figure(row, peer))}
+            costs = {peer: cost(f, row.higher_is_better) for peer in row.peers if (f := self.figure(row, peer))}
             close = [peer for peer in costs if costs[peer] <= FAR_BEHIND * min(costs.values())]
-            for peer in [row.subject, *([row.rival] if row.rival else close)]:
+            rivals = [] if not row.target else [row.rival] if row.rival else close
+            for peer in [row.subject, *rivals]:
                 keys |= {(peer, run) for run in row.runs_of(peer)}
         return keys
 
@@ -134,16 +135,13 @@ class Benchmark:
         show_progress("")
 
 
-def cost(row: Row, figure: Figure) -> float:
-    """The figure on a scale where lower is better."""
-    if figure["value"] is None:
-        return math.inf
-    return 1 / figure["value"] if row.higher_is_better else figure["value"]
-
-
 def show_progress(text: str) -> None:
     if sys.stderr.isatty():
         print(f"\r\033[K{text}", end="", file=sys.stderr, flush=True)
+
+
+def version_of(program: Path) -> str:
+    return subprocess.check_output([program, "--version"], text=True).strip()
 
 
 def describe_setup(options: argparse.Namespace) -> dict[str, str]:
@@ -185,7 +183,7 @@ def select_rows(patterns: list[str]) -> list[tuple[str, Row]]:
             section_pattern, workload_pattern = (pattern, "*") if pattern in SECTIONS else ("", pattern)
         # A bare workload means its rows in the first section that has any.
         for section, rows in SECTIONS.items():
-            matches = [row for row in rows if fnmatchcase(row.subject_workload or row.runs[0].workload, workload_pattern)]
+            matches = [row for row in rows if fnmatchcase(row.workload, workload_pattern)]
             if matches and section_pattern in ("", section):
                 selected |= {(section, row.name): row for row in matches}
                 break
@@ -220,7 +218,7 @@ def main() -> int:
     rows = select_rows(options.rows)
     if options.list:
         for section, row in rows:
-            print(f"{section}/{row.subject_workload or row.runs[0].workload}".ljust(32), row.name)
+            print(f"{section}/{row.workload}".ljust(32), row.name)
         return 0
 
     wanted = {peer: options.folder / f"bench_{peer}" for _, row in rows for peer in row.peers if peer in options.peers}
@@ -233,7 +231,7 @@ def main() -> int:
 
     results: Results = {
         "setup": describe_setup(options),
-        "versions": {p: subprocess.check_output([path, "--version"], text=True).strip() for p, path in programs.items()},
+        "versions": {peer: version_of(path) for peer, path in programs.items()},
         "missing": {p: PEERS.get(p) or f"{path.name} to be built" for p, path in wanted.items() if p not in programs},
         "failures": [job.failure for job in benchmark.jobs.values() if job.failure],
         "rows": [benchmark.result(section, row) for section, row in benchmark.rows],

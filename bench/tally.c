@@ -29,18 +29,26 @@ static struct tally total_tally(void) {
     return total;
 }
 
+/* Each look takes a core from a worker for some microseconds, so there are few while much is left. The last ones come
+ * at 1% of the time waited, and so do all where tasks sleep and the rate so far says nothing. */
+static uint64_t time_to_next_look(uint64_t waited, uint64_t done, uint64_t left) {
+    uint64_t shortest = waited / 128, longest = waited / 4;
+    if (settings.flags & LATENCY) return shortest;
+    uint64_t half_of_the_rest = waited * left / (done + 1) / 2;
+    return half_of_the_rest < shortest ? shortest : half_of_the_rest > longest ? longest : half_of_the_rest;
+}
+
 void await_tally(uint64_t count, uint64_t sum) {
     accepted.count += count;
     accepted.sum += sum;
     struct tally total = total_tally();
-    for (uint64_t start = 0; total.count < accepted.count; total = total_tally()) {
+    for (uint64_t start = 0, at_start = total.count; total.count < accepted.count; total = total_tally()) {
         uint64_t now = now_ns();
         if (!start) start = now;
-        /* Short waits end promptly; long ones leave the cores to the workers, and end about 1% late at most. */
         if (now - start < 100 * US)
             sched_yield();
         else
-            sleep_ns((now - start) / 128);
+            sleep_ns(time_to_next_look(now - start, total.count - at_start, accepted.count - total.count));
     }
     REQUIRE(total.count == accepted.count);
     REQUIRE(total.sum == accepted.sum);

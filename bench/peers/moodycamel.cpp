@@ -11,7 +11,8 @@ static moodycamel::BlockingConcurrentQueue<call> *queue;
 static void *work(void *) {
     moodycamel::ConsumerToken token(*queue);
     std::array<call, 256> batch{};
-    // Other workers cannot take from a batch, so it would hold up tasks whose start is timed.
+    // Other workers cannot take from a batch, so it would hold up tasks whose start is timed. It also
+    // unbalances the longest tasks of the sweep, which is the price of its speed on the shortest.
     const size_t most = settings.flags & LATENCY ? 1 : batch.size();
     for (;;) {
         const size_t count = queue->wait_dequeue_bulk(token, batch.begin(), most);
