@@ -83,8 +83,11 @@ static int measure_batch_percent(unsigned setting) {
     atomic_int budget_us = 200000;
     competitor immediate = {.lane = BOBBIN_LANE_IMMEDIATE, .task_us = 50, .budget_us = &budget_us};
     competitor batch = {.lane = BOBBIN_LANE_BATCH, .task_us = 400, .budget_us = &budget_us};
+    plug busy = PLUG;
+    plug_in(pool, &busy);
     POST(pool, compete, &immediate, .lane = immediate.lane);
     POST(pool, compete, &batch, .lane = batch.lane);
+    plug_pull(&busy);
     bobbin_pool_destroy(pool);
     return 100 * batch.spent_us / (batch.spent_us + immediate.spent_us);
 }
