@@ -45,6 +45,8 @@ static bool search_stacks(worker *self, seat *victim, pick *out) {
     }
     out->kind = PICK_JOB;
     if (!victim->is_worker || !deque_steal(&victim->stack, &out->job)) return false;
+    /* An owner that sleeps or waits will not empty its stack, so there is nobody to make way for. */
+    if (worker_mode_of(worker_of(victim)) != MODE_ACTIVE) return true;
     self->claimed_ns = bobbin__os_now_ns();
     self->lags = LAGS_STACK;
     return true;
