@@ -8,7 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TRACE_STRIPES = 64, TRACE_MOST_CHUNKS = 2048 /* 128 MiB */, TRACE_LINE_BYTES = 4200 };
+#ifndef TRACE_MOST_CHUNKS
+#define TRACE_MOST_CHUNKS 2048 /* 128 MiB */
+#endif
+
+enum { TRACE_STRIPES = 64, TRACE_LINE_BYTES = 4200 };
 
 typedef struct {
     OWN_LINE lock guard;
