@@ -4,25 +4,29 @@
 #define SIDE 300 /* four of libjxl's groups */
 #define EFFORT 4
 
-/* libjxl orders its copies with atomics that ThreadSanitizer cannot see, so it reports libjxl's own threads too. */
-const char *__tsan_default_suppressions(void) { /* NOLINT(bugprone-reserved-identifier) */
-    return "called_from_lib:libjxl.so";
-}
+/* The decoder hands the borders between groups from thread to thread through atomics of its own, which ThreadSanitizer
+ * cannot see in a packaged libjxl. So that build shares out only the encoding. */
+#ifdef __SANITIZE_THREAD__
+#define SHARES_DECODING 0
+#elif defined(__has_feature)
+#define SHARES_DECODING (!__has_feature(thread_sanitizer))
+#else
+#define SHARES_DECODING 1
+#endif
 
 static bytes original, file, decoded;
 
 static void check_round_trip(bobbin_pool *pool) {
     runner ours = {bobbin_jxl_runner, pool};
     check_same_and_free(picture_encode(ours, original, SIDE, EFFORT), file);
-    check_same_and_free(picture_decode(ours, file), decoded);
+    if (SHARES_DECODING) check_same_and_free(picture_decode(ours, file), decoded);
 }
 
-TEST(same_bytes_as_its_own_threads) {
-    runner own = {JxlThreadParallelRunner, JxlThreadParallelRunnerCreate(NULL, 3)};
+TEST(same_bytes_as_one_thread) {
+    runner serial = {NULL, NULL};
     original = picture_make(SIDE);
-    file = picture_encode(own, original, SIDE, EFFORT);
-    decoded = picture_decode(own, file);
-    JxlThreadParallelRunnerDestroy(own.opaque);
+    file = picture_encode(serial, original, SIDE, EFFORT);
+    decoded = picture_decode(serial, file);
     in_each_setting(check_round_trip);
 }
 
