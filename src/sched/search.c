@@ -12,6 +12,8 @@ enum {
     BUILDER_MOST_LAG_NS = 32000,
     TURN_EVERY_RUNS = 16,
     TURNS_PER_OLDEST = 8,
+    CROWD_BEYOND_CPUS = 16,
+    CROWDED_SEARCHES_PER_PRUNE = 256,
 };
 
 static uint64_t search_runs(worker *self) {
@@ -137,6 +139,16 @@ static void search_let_submitter_get_ahead(worker *self) {
     if (tiny) search_pause_until(self->claimed_ns + BATCH_LAG_NS);
 }
 
+/* The roster is pruned whenever a worker rests. If none does, submitters long since idle would slow every search. */
+static void search_thin_crowd(worker *self) {
+    bobbin_pool *pool = self->seat.pool;
+    if (LIKELY(roster_count(&pool->roster) <= pool_cpus(pool) + CROWD_BEYOND_CPUS)) return;
+    if (++self->crowded_searches % CROWDED_SEARCHES_PER_PRUNE) return;
+    staff_lock(pool);
+    bobbin__roster_prune(&pool->roster, bobbin__seat_has_work);
+    bobbin__staff_unlock(pool);
+}
+
 bool bobbin__take_from_seat(seat *victim, pick *out) {
     out->kind = PICK_ADMITTED_JOB;
     return deque_steal(&victim->line, &out->job);
@@ -204,6 +216,7 @@ static bool search_usual(worker *self, pick *out) {
         return true;
     if (worker_take_own(self, out) || search_list(self, LIST_IMMEDIATE, LEVEL_USUAL, out)) return true;
     if (self->lags) search_let_submitter_get_ahead(self);
+    search_thin_crowd(self);
     return search_seats(self, search_stacks, out) || search_seats(self, search_outside_line, out) ||
            search_seats(self, search_worker_line, out);
 }

@@ -51,6 +51,7 @@ typedef struct worker {
         const void *arm, *cursor;
     } last_fork;     /* a loop that repeats does so at the same addresses */
     uint32_t victim; /* where its last theft was */
+    uint32_t crowded_searches;
     uint32_t turns;
     uint64_t turn_at_run;
     uintptr_t timed_key; /* a function thought long, which it has just run */
