@@ -78,6 +78,13 @@ static NOINLINE void fork_ask_for_watch(bobbin_pool *pool) {
     bobbin__staff_unlock(pool);
 }
 
+/* While long work holds all its permits, no thief can be had, yet the crew is not saturated, since short work could
+ * start. Each fork would then take the pool's lock for nothing. An older fork that is still on offer has already
+ * started the monitor, which keeps watch for as long as any is. */
+static NOINLINE void fork_call_for_thief(seat *home) {
+    if (long_work_may_start(home->pool) || deque_size(&home->forks) < 2) bobbin__call_for_worker(home);
+}
+
 static ALWAYS_INLINE bool fork_offer(fork_plan *self, frame *caller) {
     seat *home = self->home;
     bobbin_pool *pool = home->pool;
@@ -94,7 +101,8 @@ static ALWAYS_INLINE bool fork_offer(fork_plan *self, frame *caller) {
         STORE(&home->forks_hidden, self->hid, relaxed);
     if (UNLIKELY(!deque_push(&home->forks, (job){(uintptr_t)caller->serves, b}, &pool->heap))) return false;
     if (!self->hid && !(wants_hiding && LOAD(&home->forks_hidden, seq_cst))) {
-        seat_announce(home);
+        seat_show_work(home);
+        if (UNLIKELY(crew_needs_rebalance(&pool->crew))) fork_call_for_thief(home);
         return true;
     }
     seat_show_work(home);
