@@ -17,6 +17,7 @@
 #include "base/atomics.h"
 #include "base/compiler.h"
 #include "bobbin.h"
+#include "core/settings.h"
 #include "os/os.h"
 #include "sync/lock.h"
 
@@ -296,7 +297,7 @@ static int pipeline_with_scratch(void *arg, char *scratch) {
 static bool stages_are_valid(const bobbin_stage *stages, size_t count) {
     if (!stages || count == 0 || !array_fits(count, sizeof *stages) || stages[0].parallel) return false;
     for (size_t stage = 0; stage < count; stage++)
-        if (!stages[stage].fn) return false;
+        if (!stages[stage].fn || !RESERVED_IS_ZERO(&stages[stage])) return false;
     return true;
 }
 
@@ -304,6 +305,7 @@ int bobbin_pipeline(bobbin_pool *pool, const bobbin_stage *stages, size_t stage_
                     const bobbin_pipeline_options *options) {
     pipeline line = {.pool = pool, .stages = stages, .stage_count = stage_count};
     if (options) line.options = *options;
+    if (!RESERVED_IS_ZERO(&line.options)) return BOBBIN_INVALID;
     /* Rounding up may double the ring. */
     if (!stages_are_valid(stages, stage_count) || !array_fits(line.options.in_flight, 2 * sizeof(parked_item)))
         return BOBBIN_INVALID;

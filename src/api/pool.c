@@ -16,7 +16,7 @@ int bobbin_pool_resize(bobbin_pool *pool, unsigned cpus, unsigned min_threads, u
     pool_staff *staff = &pool->staff;
     staff_lock(pool);
     staff->size = size;
-    staff->refused_until_ns = 0;
+    staff->refused_until_ns = staff->refused_since_ns = 0;
     STORE(&pool->cpus, size.cpus, relaxed);
     while (bobbin__has_too_many_threads(pool) && !list_is_empty(&staff->sleepers))
         bobbin__dismiss(CONTAINER_OF(staff->sleepers.prev, worker, node));

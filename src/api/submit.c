@@ -1,5 +1,4 @@
-/* The ways in. A submit checks, allocates and is admitted before anything can see the task; after that it cannot fail.
- */
+/* A submit checks, allocates and is admitted before anything can see the task; then it cannot fail. */
 #include "api/default_pool.h"
 #include "sched/admit.h"
 #include "sched/cancel.h"
@@ -32,11 +31,6 @@ static NOINLINE uint64_t submit_plan_sample(seat *home) {
     home->sampled_ns = now;
     home->until_sample = (1 << home->sample_shift) - 1;
     return weight;
-}
-
-static int submit_refuse(seat *home, int code) {
-    if (code == BOBBIN_FULL || code == BOBBIN_CLOSED) BUMP(&home->counts[COUNT_REJECTED], 1);
-    return code;
 }
 
 /* ---- Checking ---- */
@@ -247,7 +241,7 @@ static ALWAYS_INLINE int submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, con
     code = submit_enter(&self, &entry);
     if (UNLIKELY(code)) {
         task_free(task, home);
-        return submit_refuse(home, code);
+        return admit_refuse(home, code);
     }
 
     BUMP(&home->counts[COUNT_SUBMITTED], 1);
@@ -296,45 +290,4 @@ int bobbin_group_post(bobbin_group *group, bobbin_fn *fn, void *arg) {
     if (UNLIKELY(!group)) return BOBBIN_INVALID;
     const bobbin_task_options options = {.group = group};
     return submit(group->pool, fn, arg, &options, NULL);
-}
-
-/* ---- Posts, which need no record ---- */
-
-static NOINLINE int post_run_here(seat *home, job post) {
-    bobbin_pool *pool = home->pool;
-    pool_visit_begin(pool);
-    bool open = pool_is_open(pool);
-    if (open) {
-        BUMP(&home->counts[COUNT_SUBMITTED], 1);
-        bobbin__run_nested(pool, (pick){post, PICK_JOB, 0}, true);
-    }
-    if (!pool_is_forked(pool)) pool_visit_end(pool);
-    return open ? 0 : submit_refuse(home, BOBBIN_CLOSED);
-}
-
-int bobbin_post(bobbin_pool *pool, bobbin_fn *fn, void *arg) {
-    seat *home = NULL;
-    int code = UNLIKELY(!fn) ? BOBBIN_INVALID : pool_or_default(&pool);
-    if (LIKELY(!code)) code = seat_take(pool, &home);
-    if (UNLIKELY(code)) return code;
-    /* A post that is sampled or traced does need a record, and one that is refused takes the same way out. */
-    if (UNLIKELY(home->until_sample <= 0 || pool_attention(pool) & (ATTEND_TRACE | ATTEND_DISCARD)))
-        return submit_plain(pool, fn, arg, NULL);
-    home->until_sample--;
-    job post = {(uintptr_t)fn, arg};
-    deque *into = &home->stack;
-    if (!home->is_worker) {
-        into = &home->line;
-        if (UNLIKELY(!gate_try_enter(&home->account)) && (code = bobbin__admit_to_pool(home, NULL, 0)))
-            return code == ADMIT_RUN_HERE ? post_run_here(home, post) : submit_refuse(home, code);
-    }
-    /* Counted first, so that no reader sees it start before it was submitted. */
-    BUMP(&home->counts[COUNT_SUBMITTED], 1);
-    if (UNLIKELY(!deque_push(into, post, &pool->heap))) {
-        BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
-        if (!home->is_worker) gate_leave(&home->account);
-        return BOBBIN_NO_MEMORY;
-    }
-    seat_announce(home);
-    return 0;
 }

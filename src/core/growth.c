@@ -4,9 +4,11 @@
 #include "bobbin.h"
 #include "core/habits.h"
 
-static sighting sample_idle_worker(worker_sample *self, const worker_prober *prober, bool cpu_moved) {
-    os_state state = self->asleep_in_a_row && !cpu_moved ? OS_STATE_ASLEEP : prober->state(prober->probe);
-    if (state == OS_STATE_UNKNOWN && self->at_ns - self->cpu_moved_ns >= SAMPLE_BLIND_NS) state = OS_STATE_ASLEEP;
+static sighting sample_idle_worker(worker_sample *self, const worker_prober *prober, uint64_t used_ns) {
+    os_state state = self->asleep_in_a_row && !used_ns ? OS_STATE_ASLEEP : prober->state(prober->probe);
+    bool seems_asleep =
+        prober->is_loose ? used_ns < SAMPLE_LITTLE_NS : self->at_ns - self->cpu_moved_ns >= SAMPLE_BLIND_NS;
+    if (state == OS_STATE_UNKNOWN && seems_asleep) state = OS_STATE_ASLEEP;
     if (state != OS_STATE_ASLEEP) {
         self->asleep_in_a_row = 0;
         return SEEN_WANTING_A_CORE;
@@ -30,10 +32,11 @@ sighting bobbin__sample_worker(worker_sample *self, const worker_prober *prober,
     if (!before.at_ns || cpu_moved || runs != before.runs) self->cpu_moved_ns = now_ns;
 
     sighting seen = SEEN_WORKING;
-    if (comparable && 2 * (self->cpu_ns - before.cpu_ns) >= span_ns)
+    uint64_t used_ns = comparable ? self->cpu_ns - before.cpu_ns : 0;
+    if (comparable && 2 * used_ns >= span_ns)
         self->asleep_in_a_row = 0;
     else
-        seen = sample_idle_worker(self, prober, cpu_moved);
+        seen = sample_idle_worker(self, prober, used_ns);
     return seen <= SEEN_WANTING_A_CORE && self->cpu_ns - self->run_cpu_ns >= HABIT_LONG_NS ? SEEN_LONG : seen;
 }
 

@@ -7,8 +7,9 @@
 /* ---- One worker ---- */
 
 enum {
-    SAMPLE_BRISK_NS = 5000,    /* tasks that come this fast cannot be sleeping */
-    SAMPLE_BLIND_NS = 40000000 /* without the kernel's word, this long with no CPU time counts as asleep */
+    SAMPLE_BRISK_NS = 5000,     /* tasks that come this fast cannot be sleeping */
+    SAMPLE_BLIND_NS = 40000000, /* without the kernel's word, this long with no CPU time counts as asleep */
+    SAMPLE_LITTLE_NS = 500000   /* less than a time slice, which even a crowded thread that computes gets whole */
 };
 
 /* What the monitor remembers of a worker. All zero has seen nothing. */
@@ -26,6 +27,7 @@ typedef struct {
     uint64_t (*cpu_ns)(os_probe);
     os_state (*state)(os_probe);
     os_probe probe;
+    bool is_loose; /* it was found blocked; without the kernel's word, that stands while it uses little CPU time */
 } worker_prober;
 
 /* `runs` counts the tasks that the worker has begun. A worker must be asleep twice in a row to count as blocked, since

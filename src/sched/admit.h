@@ -11,4 +11,9 @@ enum { ADMIT_RUN_HERE = 1 };
 int bobbin__admit_to_pool(seat *home, bobbin_queue *queue, bobbin_overflow policy);
 int bobbin__admit_to_queue(seat *home, bobbin_queue *queue, bobbin_overflow policy);
 
+static inline int admit_refuse(seat *home, int code) {
+    if (code == BOBBIN_FULL || code == BOBBIN_CLOSED) BUMP(&home->counts[COUNT_REJECTED], 1);
+    return code;
+}
+
 #endif

@@ -172,7 +172,7 @@ static void fork_abandon(void *arg) {
 }
 
 int bobbin__fork(fork_plan *plan) {
-    plan->offered = plan->stolen = false;
+    plan->offered = plan->stolen = plan->hid = false;
     bobbin__os_guard(fork_run, fork_abandon, plan);
     fork_end(plan);
     return plan->code;

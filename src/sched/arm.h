@@ -34,7 +34,6 @@ typedef struct {
     bool stolen;      /* out */
     bool offered, hid;
     int code;
-
 } fork_plan;
 
 /* Runs both arms, and returns a's code or else b's. The caller's frame must be of the seat's pool. */
@@ -46,6 +45,12 @@ static ALWAYS_INLINE void fork_prepare(fork_plan *plan, seat *home, fork_manner 
     plan->home = home;
     plan->manner = manner;
     plan->own_frame = own_frame;
+}
+
+/* After a hidden fork: did it last until a thief came or the monitor looked? Then it may not have been tiny. */
+static ALWAYS_INLINE bool fork_was_noticed(fork_plan *plan) {
+    return plan->stolen ||
+           (plan->hid && LOAD(&plan->home->hidden_loops_seen, relaxed) == LOAD(&plan->home->hidden_loops, relaxed));
 }
 
 /* Pushes a frame that goes on with the caller's work, in the given pool. */

@@ -25,4 +25,11 @@ void bobbin__process_remove(bobbin_pool *pool);
 void bobbin__process_each(void (*visit)(bobbin_pool *));
 int bobbin__shared_pool(bobbin_pool **out);
 
+extern ATOMIC(bobbin_pool *) bobbin__the_shared_pool;
+
+static inline bobbin_pool *shared_pool_if_made(void) {
+    /* Acquire pairs with the release in bobbin__shared_pool(). */
+    return LOAD(&bobbin__the_shared_pool, acquire);
+}
+
 #endif

@@ -6,7 +6,7 @@
  * part is one range, and the caller's is longer by the time that help has lately taken to come and go.
  *
  * A loop that was tiny when last measured is one part, and its fork is hidden: the caller pays for a push and a pop. It
- * still takes a small range first, so that if the loop has turned long, most of it is there when help arrives. */
+ * still takes only its share at first, so that if the loop has turned long, the rest is there when help arrives. */
 #include "sched/arm.h"
 #include "sched/cancel.h"
 #include "sched/worker.h"
@@ -19,7 +19,7 @@ enum {
     LOOP_MOST_HEAD_START_NS = 3000,
     LOOP_HEAD_START_STEP_NS = 40,
     LOOP_TRUSTED_CALLS = 15,
-    LOOP_FIRST_SHARE = 8,
+    LOOP_TRUSTED_TINY_CALLS = 63,
     LOOP_ALIGNMENT = 16, /* ranges of many cheap items end on whole vectors and cache lines */
 };
 
@@ -46,6 +46,8 @@ typedef struct loop {
 
     /* The caller's alone. */
     OWN_LINE size_t count;
+    size_t first_range;
+    uint64_t began_ns;
     loop_memory *to_measure;
     loop_part parts[LOOP_MOST_PARTS];
 } loop;
@@ -54,8 +56,10 @@ static ALWAYS_INLINE size_t loop_aligned(size_t size) {
     return size >= (size_t)4 * LOOP_ALIGNMENT ? size / LOOP_ALIGNMENT * LOOP_ALIGNMENT : size;
 }
 
-static bool loop_is_stopped(loop *self, const context *where) {
-    if (LIKELY(!bobbin__context_is_cancelled(where))) return false;
+static ALWAYS_INLINE bool loop_is_stopped(loop *self, const context *where) {
+    bool stands_alone = !self->scope.outer && !where->origin && !(pool_attention(where->pool) & ATTEND_DISCARD);
+    if (LIKELY(stands_alone ? !scope_is_cancelled(&self->scope.scope) : !bobbin__context_is_cancelled(where)))
+        return false;
     failure_record(&self->scope.scope.code, BOBBIN_CANCELLED);
     return true;
 }
@@ -66,29 +70,25 @@ static NOINLINE void loop_fail(loop *self, const context *where, int code) {
     if (!pool_is_forked(where->pool)) bobbin__handlers_fire(where->origin ? where->origin->where.pool : where->pool);
 }
 
+static ALWAYS_INLINE void loop_call(loop *self, const context *where, size_t begin, size_t end, unsigned slot) {
+    int code = self->body(self->arg, begin, end, slot);
+    if (UNLIKELY(code)) loop_fail(self, where, code);
+}
+
+/* Rounds a range of about `size` items, out of `left`, so that neither it nor the rest is below the grain. */
+static ALWAYS_INLINE size_t loop_fit(const loop *self, size_t size, size_t left) {
+    if (size < left) size = MAX_OF(loop_aligned(size), self->grain);
+    return size >= left || left - size < self->grain ? left : size;
+}
+
 /* Claims about `size` items from `begin`, and runs them. Returns how many: 0 if another claimed first. */
 static ALWAYS_INLINE size_t loop_run_range(loop *self, loop_part *part, size_t begin, size_t size, unsigned slot) {
     const context *where = &bobbin__self.frame->where;
-    size_t left = part->end - begin;
-    if (size < left) size = MAX_OF(loop_aligned(size), self->grain);
-    if (size >= left || left - size < self->grain) size = left;
+    size = loop_fit(self, size, part->end - begin);
     uintptr_t expected = begin;
     if (!CAS(&part->next, &expected, begin + size, relaxed, relaxed)) return 0;
-    int code = self->body(self->arg, begin, begin + size, slot);
-    if (UNLIKELY(code)) loop_fail(self, where, code);
+    loop_call(self, where, begin, begin + size, slot);
     return size;
-}
-
-static size_t loop_run_tiny(loop *self, const context *where) {
-    size_t size = self->count / LOOP_FIRST_SHARE;
-    size_t done = 0;
-    while (done != self->count && !loop_is_stopped(self, where)) {
-        size_t ran = loop_run_range(self, &self->parts[0], done, size, 0);
-        done += ran;
-        if (!ran || (self->fork.offered && !deque_size(&self->fork.home->forks))) break;
-        size = self->count > LOOP_FIRST_SHARE ? self->count / 2 : 1;
-    }
-    return done;
 }
 
 /* Returns the largest range to take next, given how long the last one took. */
@@ -127,7 +127,7 @@ static void loop_remember(loop *self, uint64_t began_ns, size_t done) {
     if (!self->to_measure || !done) return;
     uint64_t took_ns = bobbin__os_now_ns() - began_ns;
     self->to_measure->item_ns = (float)(took_ns + 1) / (float)done;
-    self->to_measure->trusted_calls = self->most && !self->tiny ? 0 : LOOP_TRUSTED_CALLS;
+    self->to_measure->trusted_calls = self->tiny ? LOOP_TRUSTED_TINY_CALLS : self->most ? 0 : LOOP_TRUSTED_CALLS;
 }
 
 /* The caller's share of a loop in which each part is one range. */
@@ -154,9 +154,7 @@ static int loop_lead(void *arg) {
         loop_lead_short(self, where, began_ns);
         return 0;
     }
-    size_t done = self->tiny ? loop_run_tiny(self, where) : 0;
-    if (done != self->count) done += loop_run_parts(self, where, 0, 0, 0);
-    loop_remember(self, began_ns, done);
+    loop_remember(self, began_ns, loop_run_parts(self, where, 0, 0, 0));
     return 0;
 }
 
@@ -191,6 +189,27 @@ static int loop_help(void *arg) {
     plan.a_arg = &halves[0];
     plan.b.arg = &halves[1];
     return bobbin__fork(&plan);
+}
+
+/* The caller's share of a tiny loop, which it claimed before the fork. */
+static int loop_lead_tiny(void *arg) {
+    loop *self = arg;
+    const context *where = &self->fork.own_frame->where;
+    if (UNLIKELY(self->to_measure)) self->began_ns = bobbin__os_now_ns();
+    if (!loop_is_stopped(self, where)) loop_call(self, where, 0, self->first_range, 0);
+    if (UNLIKELY(self->fork.offered && !deque_size(&self->fork.home->forks))) loop_run_parts(self, where, 0, 0, 0);
+    return 0;
+}
+
+/* If this arm comes back to the caller, nobody else has seen the loop, and the rest needs no claim. */
+static int loop_finish_tiny(void *arg) {
+    loop *self = arg;
+    if (UNLIKELY(bobbin__self.frame != self->fork.own_frame)) return loop_help(&self->helpers);
+    const context *where = &self->fork.own_frame->where;
+    if (self->first_range != self->count && !loop_is_stopped(self, where))
+        loop_call(self, where, self->first_range, self->count, 0);
+    if (UNLIKELY(self->to_measure)) loop_remember(self, self->began_ns, self->count);
+    return 0;
 }
 
 static size_t loop_items_in(float ns, float item_ns, size_t count) {
@@ -239,9 +258,16 @@ static ALWAYS_INLINE void loop_plan(loop *self, loop_memory *memory, uintptr_t k
     self->tiny = item_ns > 0 && item_ns * (float)self->count < LOOP_TINY_NS;
     self->one_range_each = false;
     self->least = self->most = self->part_count = 1;
-    STORE(&self->parts[0].next, 0, relaxed);
-    self->parts[0].end = self->count;
-    if (!self->tiny) loop_plan_parts(self, item_ns, memory ? memory->head_start_ns : 0);
+    self->fork.a = self->tiny ? loop_lead_tiny : loop_lead;
+    self->fork.b.fn = self->tiny ? loop_finish_tiny : loop_help;
+    self->fork.b.arg = self->tiny ? (void *)self : &self->helpers;
+    if (self->tiny) {
+        self->first_range = loop_fit(self, self->count / self->slots, self->count);
+        STORE(&self->parts[0].next, self->first_range, relaxed);
+        self->parts[0].end = self->count;
+    } else {
+        loop_plan_parts(self, item_ns, memory ? memory->head_start_ns : 0);
+    }
 }
 
 int bobbin__loop(bobbin_pool *pool, size_t count, bobbin_range_fn *body, void *arg, size_t grain, unsigned slots,
@@ -267,11 +293,8 @@ int bobbin__loop(bobbin_pool *pool, size_t count, bobbin_range_fn *body, void *a
 
     self.helpers = (loop_slots){&self, 1, self.slots};
     fork_prepare(&self.fork, home, self.slots == 1 ? FORK_SERIAL : self.tiny ? FORK_HIDDEN : FORK_OPEN, &own);
-    self.fork.a = loop_lead;
     self.fork.a_arg = &self;
-    self.fork.b.fn = loop_help;
-    self.fork.b.arg = &self.helpers;
     int code = bobbin__fork(&self.fork);
-    if (UNLIKELY(self.fork.stolen && self.tiny && memory)) memory->trusted_calls = 0;
+    if (self.tiny && UNLIKELY(fork_was_noticed(&self.fork)) && memory) memory->trusted_calls = 0;
     return code ? code : scope_code(&self.scope.scope);
 }

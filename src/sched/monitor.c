@@ -22,9 +22,10 @@ static bool monitor_reveal_long_loops(bobbin_pool *pool) {
         seat *each = pool_listed_seat(pool, index);
         bool in_loop = deque_size(&each->forks) && LOAD(&each->forks_hidden, relaxed);
         uint32_t loops = LOAD(&each->hidden_loops, relaxed);
-        if (in_loop && loops == each->hidden_loops_seen) STORE(&each->forks_hidden, false, seq_cst);
-        any |= in_loop || loops != each->hidden_loops_seen;
-        each->hidden_loops_seen = loops;
+        bool same_loop = loops == LOAD(&each->hidden_loops_seen, relaxed);
+        if (in_loop && same_loop) STORE(&each->forks_hidden, false, seq_cst);
+        any |= in_loop || !same_loop;
+        STORE(&each->hidden_loops_seen, loops, relaxed);
     }
     return any;
 }
@@ -41,7 +42,8 @@ static void monitor_watch_loops(monitor *self, bobbin_pool *pool) {
 /* ---- Workers ---- */
 
 static sighting monitor_sample(worker *each, uint64_t runs, uint64_t now) {
-    worker_prober prober = {bobbin__os_probe_cpu_ns, bobbin__os_probe_state, each->probe};
+    worker_prober prober = {bobbin__os_probe_cpu_ns, bobbin__os_probe_state, each->probe,
+                            worker_mode_of(each) == MODE_LOOSE};
     worker_note_sighting(each, runs, now);
     return bobbin__sample_worker(&each->sample, &prober, runs, now);
 }

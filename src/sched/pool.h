@@ -60,7 +60,7 @@ typedef struct seat {
     patience lull; /* for a busy worker to come back, before another is woken */
     atomic_u64 counts[COUNT_KINDS];
     atomic_u32 hidden_loops;
-    uint32_t hidden_loops_seen; /* the monitor's */
+    atomic_u32 hidden_loops_seen; /* by the monitor */
     struct seat *next_owned;    /* among its thread's seats, or the pool's spare ones */
     heap_cache cache;
     loop_memory loops[LOOP_MEMORIES];
@@ -157,7 +157,8 @@ typedef struct {
 struct bobbin_pool {
     /* Read for every task, and seldom written. */
     atomic_u32 attention;
-    atomic_u32 cpus, long_running;
+    atomic_u32 cpus;
+    atomic_u32 long_running, batch_running; /* active workers that are long, and those of them with batch work */
     atomic_u32 phase;
     atomic_u32 cancel_epoch;
     atomic_flag8 ended; /* the service thread is done, and the user's hooks may be gone */

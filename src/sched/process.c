@@ -5,7 +5,7 @@
 
 static lock process_guard;
 static list_node process_pools = {&process_pools, &process_pools};
-static ATOMIC(bobbin_pool *) process_shared_pool;
+ATOMIC(bobbin_pool *) bobbin__the_shared_pool;
 
 static void process_lock(void) {
     lock_take(&process_guard);
@@ -17,7 +17,7 @@ static void process_unlock(void) {
 
 static void process_disown_pools(void) {
     LIST_EACH(node, &process_pools) pool_attend(CONTAINER_OF(node, bobbin_pool, in_process), ATTEND_FORKED, true);
-    STORE(&process_shared_pool, NULL, relaxed);
+    STORE(&bobbin__the_shared_pool, NULL, relaxed);
     if (bobbin__self.outside_seats) bobbin__os_notice_exit(NULL);
     bobbin__self = (thread_state){0};
     STORE(own_plain_flag(), NULL, relaxed);
@@ -49,14 +49,13 @@ void bobbin__process_each(void (*visit)(bobbin_pool *)) {
 }
 
 int bobbin__shared_pool(bobbin_pool **out) {
-    /* Of threads that race to make it, one wins: no lock is held for a fork to inherit. The winner's release pairs
-     * with these acquires. */
-    *out = LOAD(&process_shared_pool, acquire);
+    /* Of threads that race to make it, one wins: no lock is held for a fork to inherit. */
+    *out = shared_pool_if_made();
     if (LIKELY(*out)) return 0;
     bobbin_pool *made;
     int code = bobbin__pool_new((bobbin_pool_options){0}, true, &made);
     if (code) return code;
-    if (CAS(&process_shared_pool, out, made, acq_rel, acquire))
+    if (CAS(&bobbin__the_shared_pool, out, made, acq_rel, acquire))
         *out = made;
     else
         bobbin__pool_destroy(made);

@@ -25,6 +25,13 @@ static bool search_may_run_long(worker *self) {
     return LOAD(&pool->long_running, relaxed) < pool_cpus(pool) + LOAD(&self->is_long, relaxed);
 }
 
+/* Long immediate tasks may hold every permit, the spare one too. Their workers must still give the batch lane its
+ * turns. */
+static bool search_owes_batch_turns(worker *self) {
+    bobbin_pool *pool = self->seat.pool;
+    return LOAD(&self->is_long, relaxed) && LOAD(&pool->batch_running, relaxed) < pool_cpus(pool) + self->in_batch;
+}
+
 static void search_note_theft(worker *self, seat *victim) {
     if (!victim->is_worker || victim == &self->seat) return;
     BUMP(&self->seat.counts[COUNT_STEALS], 1);
@@ -181,11 +188,11 @@ bool bobbin__take_ranked(worker *self, list_lane lane, pick *out) {
 
 static bool search_batch(worker *self, pick *out) {
     bobbin_pool *pool = self->seat.pool;
-    if (!LOAD(&self->is_long, relaxed)) {
+    if (!self->in_batch) {
         /* Under the lock, so that two workers cannot both take the last permit that long work may have. */
         staff_lock(pool);
-        bool allowed = long_work_may_start(pool);
-        if (allowed) bobbin__set_long(self, true);
+        bool allowed = long_work_may_start(pool) || search_owes_batch_turns(self);
+        if (allowed) bobbin__enter_batch(self);
         bobbin__rebalance_and_unlock(pool);
         if (!allowed) return false;
     }
@@ -230,7 +237,7 @@ static bool search_immediate(worker *self, pick *out) {
 
 bool bobbin__choose(worker *self, pick *out) {
     bobbin_pool *pool = self->seat.pool;
-    if (ranked_levels(pool, LIST_BATCH) && search_may_run_long(self)) {
+    if (ranked_levels(pool, LIST_BATCH) && (search_may_run_long(self) || search_owes_batch_turns(self))) {
         if (search_runs(self) - self->share_at_run > 1) share_reset(&self->share);
         self->share_at_run = search_runs(self);
         if (bobbin__share_is_batch_turn(&self->share, pool->options.batch_percent, bobbin__os_now_ns()) &&

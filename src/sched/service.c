@@ -63,14 +63,19 @@ static bool service_start_one(service *self) {
         worker_mode mode = by_urgency[i];
         if (!pool->staff.wanted[mode]) continue;
         pool->staff.wanted[mode]--;
-        if (!service_try_start(self, mode)) {
+        /* A resize may have lowered the limit since the thread was ordered. */
+        if (pool->staff.size.max_is_firm && LOAD(&pool->staff.alive, relaxed) >= pool->staff.size.max_threads) {
+            bobbin__withdraw_errand(pool, mode);
+        } else if (service_try_start(self, mode)) {
+            return true;
+        } else {
             pool->staff.system_refused = true;
             bobbin__refuse_thread(pool, mode);
-            staff_count(pool, mode, -1);
-            BUMP(&pool->staff.threads, UINT32_MAX);
-            bobbin__rebalance_and_unlock(pool);
-            staff_lock(pool);
         }
+        staff_count(pool, mode, -1);
+        BUMP(&pool->staff.threads, UINT32_MAX);
+        bobbin__rebalance_and_unlock(pool);
+        staff_lock(pool);
         return true;
     }
     return false;
@@ -150,6 +155,9 @@ static uint64_t service_step(service *self) {
     uint64_t now = bobbin__os_now_ns();
     bool retries = staff->refused_until_ns && now >= staff->refused_until_ns;
     if (retries) staff->refused_until_ns = 0;
+    /* If no thread is wanted any more, a later refusal must not count as part of this run of them. */
+    if (retries && !staff->monitoring && LOAD(&staff->threads, relaxed) >= staff->size.min_threads)
+        staff->refused_since_ns = 0;
     uint64_t retry_ns = staff->refused_until_ns ? staff->refused_until_ns : OS_NEVER;
     /* Only straight after an attempt, since the system may have relented between two. */
     bool tried_enough = more && now - staff->refused_since_ns > SERVICE_GIVE_UP_NS;

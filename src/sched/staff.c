@@ -47,8 +47,9 @@ bool bobbin__is_quiet(bobbin_pool *pool) {
 /* ---- Modes ---- */
 
 static void staff_count_long(worker *self, int change) {
-    if (LOAD(&self->is_long, relaxed) && worker_mode_of(self) == MODE_ACTIVE)
-        BUMP(&self->seat.pool->long_running, (uint32_t)change);
+    if (!LOAD(&self->is_long, relaxed) || worker_mode_of(self) != MODE_ACTIVE) return;
+    BUMP(&self->seat.pool->long_running, (uint32_t)change);
+    if (self->in_batch) BUMP(&self->seat.pool->batch_running, (uint32_t)change);
 }
 
 void bobbin__set_mode(worker *self, worker_mode mode) {
@@ -65,8 +66,15 @@ void bobbin__set_mode(worker *self, worker_mode mode) {
 void bobbin__set_long(worker *self, bool is_long) {
     staff_count_long(self, -1);
     STORE(&self->is_long, is_long, relaxed);
+    if (!is_long) self->in_batch = false;
     staff_count_long(self, 1);
     if (is_long) worker_attend(self, ATTEND_REVIEW);
+}
+
+void bobbin__enter_batch(worker *self) {
+    bobbin__set_long(self, false);
+    self->in_batch = true;
+    bobbin__set_long(self, true);
 }
 
 worker_mode bobbin__switch_mode(worker *self, worker_mode mode) {
@@ -169,17 +177,22 @@ static bool staff_summon(bobbin_pool *pool, worker_mode mode) {
     return true;
 }
 
+void bobbin__withdraw_errand(bobbin_pool *pool, worker_mode mode) {
+    if (mode == MODE_ACTIVE) crew_stop_search(&pool->crew);
+    if (mode == MODE_IO) pool->staff.io_arriving--;
+}
+
 void bobbin__refuse_thread(bobbin_pool *pool, worker_mode mode) {
     pool_staff *staff = &pool->staff;
-    if (mode == MODE_ACTIVE) crew_stop_search(&pool->crew);
-    if (mode == MODE_IO) staff->io_arriving--;
+    bobbin__withdraw_errand(pool, mode);
     uint64_t now = bobbin__os_now_ns();
     if (!staff->refused_since_ns) staff->refused_since_ns = now;
     staff->refused_until_ns = now + MIN_OF(MAX_OF(now - staff->refused_since_ns, RETRY_SOONEST_NS), RETRY_LATEST_NS);
 }
 
+/* Batch tasks that come back from blocking may outnumber the cores, and must still leave a permit for short work. */
 static unsigned staff_permits(bobbin_pool *pool) {
-    return pool_cpus(pool) + !long_work_may_start(pool);
+    return MAX_OF(pool_cpus(pool), LOAD(&pool->batch_running, relaxed)) + !long_work_may_start(pool);
 }
 
 static void staff_serve_cpu_work(bobbin_pool *pool) {

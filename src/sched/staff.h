@@ -20,7 +20,11 @@ void bobbin__rebalance(bobbin_pool *pool);
 /* ---- Under the lock ---- */
 void bobbin__set_mode(worker *self, worker_mode mode);
 void bobbin__set_long(worker *self, bool is_long);
-/* Takes back the errand of a thread that has failed to start in this mode, and holds off the next attempt. */
+/* Makes the calling worker long, for batch work. */
+void bobbin__enter_batch(worker *self);
+/* Takes back the errand of a thread that will not start in this mode. */
+void bobbin__withdraw_errand(bobbin_pool *pool, worker_mode mode);
+/* The same for one that has failed to start, and holds off the next attempt. */
 void bobbin__refuse_thread(bobbin_pool *pool, worker_mode mode);
 void bobbin__unpark_later(bobbin_pool *pool, parker *sleeper);
 void bobbin__poke_service(bobbin_pool *pool);

@@ -62,21 +62,40 @@ static ALWAYS_INLINE void worker_run_task(worker *self, bobbin_task *task, uint6
     }
 }
 
-static ALWAYS_INLINE void worker_run_post(worker *self, pick picked) {
+/* Returns false if the post's end may have left the worker something to do. */
+static ALWAYS_INLINE bool worker_run_post(worker *self, pick picked) {
     frame *base = &self->base;
-    if (UNLIKELY(self->owed)) bobbin__worker_settle();
     if (picked.kind == PICK_ADMITTED_JOB) gate_leave(&self->seat.account);
     BUMP(&self->seat.counts[COUNT_DEQUEUED], 1);
     STORE(&base->fn, picked.job.what, relaxed);
     STORE(&base->arg, picked.job.arg, relaxed);
-    self->between_tasks = false;
     int code = ((bobbin_fn *)picked.job.what)(picked.job.arg);
     if (UNLIKELY(code || base->used || LOAD(&base->task, relaxed))) {
         bobbin__frame_returned(base, code);
-        return;
+        return false;
     }
-    STORE(&base->fn, 0, relaxed);
     BUMP(&self->seat.counts[COUNT_COMPLETED], 1);
+    return true;
+}
+
+/* Runs a post, and then more from its own queues while nothing else needs attention. Returns true if it stopped with
+ * some other job in *picked. A function of its own, so that little but this loop competes for registers. */
+static NOINLINE bool worker_run_posts(worker *self, pick *picked) {
+    bobbin_pool *pool = self->seat.pool;
+    pick next = *picked;
+    bool took_other = false;
+    bobbin__worker_settle();
+    while (worker_run_post(self, next)) {
+        uint32_t attention = pool_attention(pool) | LOAD(&self->attention, relaxed);
+        if (UNLIKELY(attention & ATTEND_BEFORE_PICK) || !worker_take_own(self, &next)) break;
+        took_other =
+            !next.job.what || (UNLIKELY(attention & ATTEND_HABITS) && habits_is_long(&pool->habits, next.job.what));
+        if (took_other) break;
+        BUMP(&self->display.runs, 1);
+    }
+    STORE(&self->base.fn, 0, relaxed);
+    *picked = (pick){next.job, next.kind, 0};
+    return took_other;
 }
 
 static ALWAYS_INLINE bool worker_pick(worker *self, uint32_t attention, pick *out) {
@@ -88,17 +107,16 @@ static ALWAYS_INLINE bool worker_pick(worker *self, uint32_t attention, pick *ou
         }
         if (LIKELY(worker_take_own(self, out))) return true;
     }
-    /* A copy, so that the fast path's pick can stay in registers. */
-    pick found = {0};
-    bool any = bobbin__find_work(self, &found);
-    *out = found;
-    return any;
+    return bobbin__find_work(self, out);
 }
 
 static void worker_loop(void *arg) {
     worker *self = arg;
     bobbin_pool *pool = self->seat.pool;
-    for (pick picked = {0}; worker_pick(self, pool_attention(pool), &picked);) {
+    pick picked = {0};
+    bool in_hand = false;
+    while (in_hand || worker_pick(self, pool_attention(pool), &picked)) {
+        in_hand = false;
         uint32_t attention = pool_attention(pool);
         if (UNLIKELY(attention & (ATTEND_HABITS | ATTEND_DISCARD)) && picked.kind != PICK_ARM) {
             if (attention & ATTEND_DISCARD) {
@@ -111,7 +129,7 @@ static void worker_loop(void *arg) {
         if (UNLIKELY(picked.kind == PICK_ARM))
             bobbin__arm_run(picked.job.arg);
         else if (picked.job.what)
-            worker_run_post(self, picked);
+            in_hand = worker_run_posts(self, &picked);
         else
             worker_run_task(self, picked.job.arg,
                             picked.kind >= PICK_CLAIMED ? picked.before : task_claim(pool, picked.job.arg));

@@ -40,9 +40,7 @@ typedef struct worker {
     bool summoned;      /* it is counted as a searcher, or as arriving for IO */
     enum {
         LAGS_NONE,
-        LAGS_LINE,
-
-        LAGS_STACK
+        LAGS_LINE, LAGS_STACK
     } lags;         /* where it last took work from right behind a submitter */
     uint32_t batch; /* the most jobs to claim from a line at once */
     uint64_t claimed_ns;
@@ -66,6 +64,7 @@ typedef struct worker {
     /* Written under the pool's lock. */
     atomic_u32 mode;
     atomic_flag8 is_long;
+    bool in_batch;          /* it is long because it took batch work; only it writes this */
     atomic_word blocked_fn; /* what it was running when it became MODE_LOOSE */
     atomic_u32 attention;
     atomic_flag8 asked_to_rummage;
@@ -133,7 +132,7 @@ static ALWAYS_INLINE bool worker_take_own(worker *self, pick *out) {
     out->kind = PICK_JOB;
     if (deque_pop(&self->seat.stack, &out->job)) return true;
     out->kind = PICK_ADMITTED_JOB;
-    return deque_steal(&self->seat.line, &out->job);
+    return deque_shift(&self->seat.line, &out->job);
 }
 /* Takes the work that an active worker should do next, from anywhere. */
 bool bobbin__choose(worker *self, pick *out);

@@ -78,6 +78,7 @@ void bobbin__deque_clear(deque *self) {
     while (self->begin != self->end) deque_free_block(deque_shift_block(self));
     /* The head and the tail stay put, or an onlooker's deque_size() might mix an old one with a new one. */
     self->begin = self->end = LOAD(&self->tail, relaxed);
+    self->hand_size = 0;
     for (deque_map *map = EXCHANGE(&self->map, (deque_map *)NULL, relaxed), *older; map; map = older) {
         older = map->older;
         free(map);

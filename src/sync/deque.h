@@ -55,6 +55,9 @@ typedef struct {
     ATOMIC(deque_map *) map;
     uint32_t begin, end; /* the indices that have blocks */
     lock resizing;       /* keeps a trim from the owner's visit to a new block */
+    /* The block that the owner used last. Between two fences, a walk through the map would be most of the time. */
+    uint32_t hand_begin, hand_size;
+    deque_slot *hand;
 } deque;
 
 /* Expects zeroed memory. */
@@ -98,31 +101,72 @@ static inline void deque_write(deque_slot *slot, job item) {
     STORE(&slot->arg, item.arg, relaxed);
 }
 
+static ALWAYS_INLINE bool deque_is_at_hand(const deque *self, uint32_t index) {
+    return index - self->hand_begin < self->hand_size;
+}
+
+/* For the owner, and an index that has a block. */
+static ALWAYS_INLINE deque_slot *deque_slot_at_hand(deque *self, uint32_t index) {
+    if (UNLIKELY(!deque_is_at_hand(self, index))) {
+        self->hand_begin = index - index % DEQUE_BLOCK_JOBS;
+        self->hand_size = DEQUE_BLOCK_JOBS;
+        self->hand = deque_own_slot(self, self->hand_begin);
+    }
+    return self->hand + index % DEQUE_BLOCK_JOBS;
+}
+
+/* For the owner, with a tail that is at hand. */
+static ALWAYS_INLINE void deque_push_at(deque *self, uint32_t tail, job item) {
+    deque_write(self->hand + tail % DEQUE_BLOCK_JOBS, item);
+    /* Publishes the job to deque_peek(), and is the submitter's fence in the protocols of roster.h and crew.h. */
+    STORE(&self->tail, tail + 1, seq_cst);
+}
+
+/* For the owner. Thieves last read the slots to come, and each push would wait for its own in turn. */
+static ALWAYS_INLINE void deque_prefetch_ahead(deque *self, uint32_t tail) {
+    prefetch_for_write((void *)((uintptr_t)(self->hand + tail % DEQUE_BLOCK_JOBS) + DEQUE_PREFETCH_BYTES));
+}
+
 /* For the owner. False if there is no memory. */
 static ALWAYS_INLINE bool deque_push(deque *self, job item, heap *memory) {
     uint32_t tail = LOAD(&self->tail, relaxed);
-    if (UNLIKELY(tail == self->end) && !bobbin__deque_extend(self, memory)) return false;
-    deque_slot *slot = deque_own_slot(self, tail);
-    deque_write(slot, item);
-    /* Thieves last read these lines, and the store below would wait for each in turn. */
-    prefetch_for_write((void *)((uintptr_t)slot + DEQUE_PREFETCH_BYTES));
-    /* Publishes the job to deque_peek(), and is the submitter's fence in the protocols of roster.h and crew.h. */
-    STORE(&self->tail, tail + 1, seq_cst);
+    if (UNLIKELY(!deque_is_at_hand(self, tail))) {
+        if (tail == self->end && !bobbin__deque_extend(self, memory)) return false;
+        deque_slot_at_hand(self, tail);
+    }
+    deque_prefetch_ahead(self, tail);
+    deque_push_at(self, tail, item);
     return true;
+}
+
+static ALWAYS_INLINE bool deque_claim(deque *self, uint32_t index, uint32_t count) {
+    /* Also releases the slots to the acquire in bobbin__deque_extend(), which reuses them. */
+    return CAS(&self->head, &index, index + count, seq_cst, relaxed);
 }
 
 /* For the owner of a stack. */
 static ALWAYS_INLINE bool deque_pop(deque *self, job *out) {
     uint32_t tail = LOAD(&self->tail, relaxed);
-    if (tail == LOAD(&self->head, relaxed)) return false;
+    uint32_t head = LOAD(&self->head, relaxed);
+    if (tail == head) return false;
     uint32_t last = tail - 1;
+    *out = deque_read(deque_slot_at_hand(self, last));
+    if (head == last) return deque_claim(self, last, 1);
     STORE(&self->tail, last, seq_cst);
-    uint32_t head = LOAD(&self->head, seq_cst);
-    *out = deque_read(deque_own_slot(self, last));
+    head = LOAD(&self->head, seq_cst);
     if (LIKELY((int32_t)(last - head) > 0)) return true;
-    bool won = head == last && CAS(&self->head, &head, tail, seq_cst, relaxed);
+    bool won = head == last && deque_claim(self, last, 1);
     STORE(&self->tail, tail, relaxed);
     return won;
+}
+
+/* Takes the oldest job, for the owner of a line. */
+static ALWAYS_INLINE bool deque_shift(deque *self, job *out) {
+    for (uint32_t head; (head = LOAD(&self->head, relaxed)) != LOAD(&self->tail, relaxed);) {
+        *out = deque_read(deque_slot_at_hand(self, head));
+        if (LIKELY(deque_claim(self, head, 1))) return true;
+    }
+    return false;
 }
 
 /* Reads the oldest job and its index, which deque_claim() turns into ownership. Until then the job may be garbage. */
@@ -135,11 +179,6 @@ static ALWAYS_INLINE bool deque_peek(deque *self, job *out, uint32_t *index) {
         *out = deque_read(slot);
         return true;
     }
-}
-
-static ALWAYS_INLINE bool deque_claim(deque *self, uint32_t index, uint32_t count) {
-    /* Also releases the slots to the acquire in bobbin__deque_extend(), which reuses them. */
-    return CAS(&self->head, &index, index + count, seq_cst, relaxed);
 }
 
 /* Takes the oldest job. False only if the deque was empty. */

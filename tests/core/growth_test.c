@@ -10,6 +10,7 @@ static struct {
     worker_sample sample;
     uint64_t now_ns, cpu_ns, runs;
     os_state state;
+    bool is_loose;
     unsigned clock_questions, state_questions;
 } watched = {.now_ns = 1, .cpu_ns = 1};
 
@@ -30,7 +31,7 @@ static sighting after_tick(uint64_t cpu_ns, uint64_t runs, os_state state) {
     watched.cpu_ns += cpu_ns;
     watched.runs += runs;
     watched.state = state;
-    worker_prober prober = {.cpu_ns = tell_cpu_ns, .state = tell_state};
+    worker_prober prober = {.cpu_ns = tell_cpu_ns, .state = tell_state, .is_loose = watched.is_loose};
     return bobbin__sample_worker(&watched.sample, &prober, watched.runs, watched.now_ns);
 }
 
@@ -89,6 +90,15 @@ TEST(worker_whose_state_is_unknown_is_blocked_after_long_without_cpu_time) {
         CHECK_EQ(after_tick(0, 0, OS_STATE_UNKNOWN), SEEN_DOZING);
         CHECK_EQ(after_tick(0, 0, OS_STATE_UNKNOWN), SEEN_BLOCKED);
     }
+}
+
+TEST(worker_whose_state_is_unknown_stays_loose_while_it_uses_little_cpu_time) {
+    watched.is_loose = true;
+    for (unsigned i = 0; i < 10; i++)
+        CHECK_THAT(after_tick(SAMPLE_LITTLE_NS - 1, 1, OS_STATE_UNKNOWN), >=, SEEN_DOZING);
+    CHECK_EQ(after_tick(1, 0, OS_STATE_RUNNABLE), SEEN_WANTING_A_CORE);
+    watched.now_ns += SAMPLE_BLIND_NS;
+    CHECK_THAT(after_tick(SAMPLE_LITTLE_NS, 0, OS_STATE_UNKNOWN), <, SEEN_DOZING);
 }
 
 /* Returns the limit afterwards, on two cores. */

@@ -48,8 +48,8 @@ TEST(tasks_that_all_sleep_at_once_get_threads_beside_a_task_that_computes) {
 }
 
 TEST(sleepers_get_threads_when_the_kernel_hides_who_sleeps) {
-    load sleepers = {.tasks = 200, .sleep_ns = 5 * (uint64_t)SAMPLE_BLIND_NS, .is_uneven = true};
-    CHECK_THAT(machine_run(&(machine){.cores = 2, .hides_states = true}, sleepers), <, fixed_pool_ns(sleepers, 2) / 4);
+    load sleepers = {.tasks = 1000, .sleep_ns = BOBBIN_MS(100), .is_uneven = true};
+    CHECK_THAT(machine_run(&(machine){.cores = 2, .hides_states = true}, sleepers), <, fixed_pool_ns(sleepers, 2) / 10);
 }
 
 TEST(tasks_that_compute_and_sleep_fill_the_cores_and_growth_then_stops) {

@@ -90,8 +90,10 @@ enum { QUICK_TICKS = 8, LOOSE_PER_TICK = 8 };
 
 static sighting sample(machine *self, simulated_thread *thread) {
     os_state state = is_runnable(self, thread) ? OS_STATE_RUNNABLE : OS_STATE_ASLEEP;
-    worker_prober prober = {
-        probed_cpu_ns, probed_state, {self->hides_states ? OS_STATE_UNKNOWN : state, thread->cpu_ns}};
+    worker_prober prober = {probed_cpu_ns,
+                            probed_state,
+                            {self->hides_states ? OS_STATE_UNKNOWN : state, thread->cpu_ns},
+                            thread->mode == THREAD_LOOSE};
     return bobbin__sample_worker(&thread->sample, &prober, thread->runs, self->now_ns);
 }
 

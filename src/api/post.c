@@ -1,0 +1,83 @@
+/* A post needs no record: its function and argument go into a deque by value. */
+#include "api/default_pool.h"
+#include "sched/admit.h"
+#include "sched/staff.h"
+
+/* A post that is sampled or traced does need a record, and one that is refused takes the same way out. */
+static ALWAYS_INLINE bool post_needs_record(seat *home) {
+    return home->until_sample <= 0 || pool_attention(home->pool) & (ATTEND_TRACE | ATTEND_DISCARD);
+}
+
+/* Comes before the push, so that no reader sees a task start before it was submitted. */
+static ALWAYS_INLINE void post_count(seat *home) {
+    home->until_sample--;
+    BUMP(&home->counts[COUNT_SUBMITTED], 1);
+}
+
+static NOINLINE int post_announce(seat *home) {
+    seat_announce(home);
+    return 0;
+}
+
+/* For an outside thread that has its place, or a worker. */
+static int post_push(seat *home, job post) {
+    post_count(home);
+    if (deque_push(home->is_worker ? &home->stack : &home->line, post, &home->pool->heap)) return post_announce(home);
+    BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
+    if (!home->is_worker) gate_leave(&home->account);
+    return BOBBIN_NO_MEMORY;
+}
+
+static int post_run_here(seat *home, job post) {
+    bobbin_pool *pool = home->pool;
+    pool_visit_begin(pool);
+    bool open = pool_is_open(pool);
+    if (open) {
+        post_count(home);
+        bobbin__run_nested(pool, (pick){post, PICK_JOB, 0}, true);
+    }
+    if (!pool_is_forked(pool)) pool_visit_end(pool);
+    return open ? 0 : admit_refuse(home, BOBBIN_CLOSED);
+}
+
+static NOINLINE int post_without_lease(seat *home, bobbin_fn *fn, void *arg) {
+    job post = {(uintptr_t)fn, arg};
+    int code = bobbin__admit_to_pool(home, NULL, 0);
+    if (code == ADMIT_RUN_HERE) return post_run_here(home, post);
+    return code ? admit_refuse(home, code) : post_push(home, post);
+}
+
+static NOINLINE int post_slowly(bobbin_pool *pool, bobbin_fn *fn, void *arg) {
+    seat *home = NULL;
+    int code = fn ? pool_or_default(&pool) : BOBBIN_INVALID;
+    if (!code) code = seat_take(pool, &home);
+    if (code) return code;
+    if (post_needs_record(home)) return bobbin_submit(pool, fn, arg, NULL, NULL);
+    if (!home->is_worker && !gate_try_enter(&home->account)) return post_without_lease(home, fn, arg);
+    return post_push(home, (job){(uintptr_t)fn, arg});
+}
+
+static ALWAYS_INLINE int post_at_hand(seat *home, deque *into, uint32_t tail, job post) {
+    crew *workers = &home->pool->crew;
+    post_count(home);
+    deque_push_at(into, tail, post);
+    return LIKELY(roster_is_listed(&home->entry) && !crew_needs_rebalance(workers)) ? 0 : post_announce(home);
+}
+
+/* Every way off the fast path is a tail call, so it saves no registers: its fence would have to drain those stores. */
+int bobbin_post(bobbin_pool *pool, bobbin_fn *fn, void *arg) {
+    seat *home = bobbin__self.last_seat;
+    bobbin_pool *meant = pool ? pool : bobbin__self.frame ? bobbin__self.frame->where.pool : shared_pool_if_made();
+    if (UNLIKELY(!fn || !home || home->pool != meant || post_needs_record(home))) return post_slowly(pool, fn, arg);
+    job post = {(uintptr_t)fn, arg};
+    if (home->is_worker) {
+        uint32_t top = LOAD(&home->stack.tail, relaxed);
+        if (UNLIKELY(!deque_is_at_hand(&home->stack, top))) return post_slowly(pool, fn, arg);
+        return post_at_hand(home, &home->stack, top, post);
+    }
+    uint32_t tail = LOAD(&home->line.tail, relaxed);
+    if (UNLIKELY(!deque_is_at_hand(&home->line, tail))) return post_slowly(pool, fn, arg);
+    if (UNLIKELY(!gate_try_enter(&home->account))) return post_without_lease(home, fn, arg);
+    deque_prefetch_ahead(&home->line, tail);
+    return post_at_hand(home, &home->line, tail, post);
+}
