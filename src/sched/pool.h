@@ -61,7 +61,7 @@ typedef struct seat {
     atomic_u64 counts[COUNT_KINDS];
     atomic_u32 hidden_loops;
     atomic_u32 hidden_loops_seen; /* by the monitor */
-    struct seat *next_owned;    /* among its thread's seats, or the pool's spare ones */
+    struct seat *next_owned;      /* among its thread's seats, or the pool's spare ones */
     heap_cache cache;
     loop_memory loops[LOOP_MEMORIES];
 } seat;

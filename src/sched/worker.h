@@ -38,11 +38,8 @@ typedef struct worker {
     uint64_t owed;
     bool between_tasks; /* no user code will run before its next pick, so the three above may be used */
     bool summoned;      /* it is counted as a searcher, or as arriving for IO */
-    enum {
-        LAGS_NONE,
-        LAGS_LINE, LAGS_STACK
-    } lags;         /* where it last took work from right behind a submitter */
-    uint32_t batch; /* the most jobs to claim from a line at once */
+    enum { LAGS_NONE, LAGS_LINE, LAGS_STACK } lags; /* where it last took work from right behind a submitter */
+    uint32_t batch;                                 /* the most jobs to claim from a line at once */
     uint64_t claimed_ns;
     struct {
         deque *forks;

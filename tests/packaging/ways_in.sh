@@ -131,7 +131,7 @@ case_deb() {
 case_source_archive() {
     unpack_sources
     [[ -z $(find source -name .git -o -name CMakeCache.txt) ]] || fail "the archive holds more than sources"
-    CXX=false make -C source install JOBS=1 DESTDIR="$scratch/staged" CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug
+    CXX=false make -C source install BUILD=build JOBS=1 DESTDIR="$scratch/staged" CMAKE_FLAGS=-DCMAKE_BUILD_TYPE=Debug
     check_cmake_consumer static -DCMAKE_PREFIX_PATH="$scratch/staged/usr/local"
 }
 
