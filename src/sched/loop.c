@@ -275,9 +275,9 @@ int bobbin__loop(bobbin_pool *pool, size_t count, bobbin_range_fn *body, void *a
     loop self;
     frame own;
     seat *home = NULL;
-    size_t most_ranges = grain > 1 ? MAX_OF(count / grain, 1) : count;
+    size_t most_ranges = grain > 1 ? count / grain : count;
     /* With no memory for a seat, the loop still runs, on the caller. */
-    self.slots = seat_take(pool, &home) ? 1 : (unsigned)MIN_OF(slots, most_ranges);
+    self.slots = seat_take(pool, &home) || most_ranges < 2 || slots < 2 ? 1 : (unsigned)MIN_OF(slots, most_ranges);
     self.body = body;
     self.arg = arg;
     self.count = count;

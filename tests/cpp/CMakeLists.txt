@@ -8,7 +8,7 @@ bobbin_add_suite(cpp SOURCES tasks_test.cpp parallel_test.cpp)
 # Under AddressSanitizer the library allocates each record on purpose.
 if(NOT BOBBIN_SANITIZE MATCHES address)
     bobbin_add_suite(cpp_malloc SOURCES malloc_test.cpp)
-    target_link_options(cpp_malloc_test PRIVATE
+    target_link_options(cpp_malloc_test PRIVATE LINKER:--wrap=_Znwm
                         LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=posix_memalign)
 endif()
 

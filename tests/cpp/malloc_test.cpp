@@ -1,4 +1,4 @@
-/* Small lambdas cost no allocation. The linker sends the C allocation calls of this file and of the library here. */
+/* Small lambdas cost no allocation. The linker sends the allocation calls of this file and of the library here. */
 #include "support.hpp"
 
 #include <array>
@@ -18,19 +18,8 @@ COUNTED(void *, calloc, (size_t count, size_t size), (count, size))
 COUNTED(void *, realloc, (void *old, size_t size), (old, size))
 COUNTED(void *, aligned_alloc, (size_t alignment, size_t size), (alignment, size))
 COUNTED(int, posix_memalign, (void **out, size_t alignment, size_t size), (out, alignment, size))
+COUNTED(void *, _Znwm, (size_t size), (size)) /* operator new */
 // NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses)
-
-[[gnu::noinline]] void *operator new(size_t size) {
-    void *memory = malloc(size);
-    CHECK(memory);
-    return memory;
-}
-[[gnu::noinline]] void operator delete(void *memory) noexcept {
-    free(memory);
-}
-[[gnu::noinline]] void operator delete(void *memory, size_t) noexcept {
-    free(memory);
-}
 
 enum { ROUNDS = 2000 };
 
