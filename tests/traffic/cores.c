@@ -22,9 +22,11 @@ typedef struct {
 static core cores[MOST_CORES] = {{.in_use = true, .now_ns = 1000000000}};
 static core *running = cores, *cores_end = cores + 1;
 static uint64_t turn_ends_ns, seed = 1;
+static _Thread_local bool has_core;
 
 __attribute__((constructor)) static void start_machine(void) {
     CHECK_OK(sem_init(&running->turn, 0, 0));
+    has_core = true;
     /* Turns pass several times faster within one processor. */
     cpu_set_t one;
     CPU_ZERO(&one);
@@ -71,10 +73,16 @@ static void wake_one(const void *address) {
 static void core_main(void *arg) {
     core *self = arg;
     await_turn(self);
+    has_core = true;
     self->fn(self->arg);
+    has_core = false;
     wake_one(self->thread);
     self->in_use = false;
     pass_turn();
+}
+
+bool core_is_simulated(void) {
+    return has_core;
 }
 
 unsigned core_index(void) {

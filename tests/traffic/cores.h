@@ -9,10 +9,13 @@
 #ifndef BOBBIN_TESTS_TRAFFIC_CORES_H
 #define BOBBIN_TESTS_TRAFFIC_CORES_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum { HIT_NS = 2, MISS_NS = 50, PAUSE_NS = 20, CLOCK_NS = 20, WAKE_NS = 5000, MOST_LEAD_NS = 2000 };
 
+/* False while the real platform layer starts or ends the calling thread, which is out of turn. */
+bool core_is_simulated(void);
 /* The main thread's is 0. */
 unsigned core_index(void);
 /* Other threads may run meanwhile. */

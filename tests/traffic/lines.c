@@ -43,6 +43,7 @@ static void note_write(line *self, unsigned writer) {
 }
 
 void *lines_touch(void *address, bool writes) {
+    if (!core_is_simulated()) return address;
     unsigned core = core_index();
     line *touched = line_at(address);
     bool misses = touched->writers && (writes ? touched->last_writer != core : !touched->has_copy[core % MARKS]);
