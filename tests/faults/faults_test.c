@@ -12,7 +12,8 @@ static pid_t start_run(void (*scenario)(void), fault plan) {
     alarm(RUN_LIMIT_S);
     inject(plan);
     scenario();
-    _exit(fault_has_struck() ? 0 : NEVER_STRUCK);
+    end_fault();
+    exit_child(fault_has_struck() ? 0 : NEVER_STRUCK);
 }
 
 /* The number of requests varies with timing, so the sweep goes on until a whole round of runs has made too few. */

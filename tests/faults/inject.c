@@ -130,9 +130,9 @@ WRAP(int, pthread_detach, pthread_t thread) {
     return real_pthread_detach(thread);
 }
 
-/* The library never creates a file, so there is no mode to pass on. */
+/* Only a coverage build creates files this way, and with this mode. */
 WRAP(int, open, const char *path, int flags, ...) {
-    return refuse(DESCRIPTORS) ? -1 : hold_descriptor(real_open(path, flags));
+    return refuse(DESCRIPTORS) ? -1 : hold_descriptor(real_open(path, flags, 0666));
 }
 
 WRAP(int, eventfd, unsigned count, int flags) {

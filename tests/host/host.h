@@ -26,11 +26,19 @@ static inline int await_child(pid_t child) {
     return WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
 }
 
+void write_coverage(void) __asm__("__gcov_dump") __attribute__((weak));
+
+/* Like _exit(), but a coverage build keeps the child's counts. */
+__attribute__((noreturn)) static inline void exit_child(int code) {
+    if (write_coverage) write_coverage();
+    _exit(code);
+}
+
 static inline int in_child(void (*body)(void)) {
     pid_t child = fork_child();
     if (child) return await_child(child);
     body();
-    _exit(0);
+    exit_child(0);
 }
 
 static inline void read_stream(FILE *stream, char *text, size_t size) {

@@ -20,6 +20,7 @@ static void work_in_empty_root(void) {
     CHECK_THAT(stats_of(pool).peak_threads, <=, 20);
     meet_on(pool, 40, BOBBIN_LANE_AUTO);
     bobbin_pool_destroy(pool);
+    _exit(0); /* or a coverage build would write its counts into the folder */
 }
 
 TEST(pools_are_sized_and_blocking_is_noticed) {

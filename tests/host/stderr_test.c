@@ -11,7 +11,7 @@ static int lines_from(void (*body)(void)) {
     if (!child) {
         CHECK_EQ(dup2(fileno(file), STDERR_FILENO), STDERR_FILENO);
         body();
-        _exit(0);
+        exit_child(0);
     }
     int code = await_child(child);
     rewind(file);
