@@ -235,6 +235,34 @@ TEST(several_threads_may_shut_down_at_once) {
     }
 }
 
+enum { REFILL_CAPACITY = 8 };
+
+typedef struct {
+    bobbin_pool *pool;
+    plug busy;
+    atomic_int runs;
+} refill;
+
+static void empty_pool_and_post(void *user, const char *name, bobbin_fn *fn, void *arg, int code) {
+    refill *self = user;
+    (void)name;
+    CHECK_EQ(code, BOBBIN_DROPPED);
+    plug_pull(&self->busy);
+    EVENTUALLY(self->runs == REFILL_CAPACITY - 1);
+    post(self->pool, fn, arg);
+    EVENTUALLY(self->runs == REFILL_CAPACITY);
+}
+
+TEST(a_post_from_the_hook_of_a_dropped_task_does_not_hold_up_a_drain) {
+    refill self = {.busy = PLUG};
+    self.pool = POOL(.max_threads = 1, .capacity = REFILL_CAPACITY, .overflow = BOBBIN_DROP_OLDEST,
+                     .on_error = empty_pool_and_post, .user = &self);
+    plug_in(self.pool, &self.busy);
+    POST_MANY(self.pool, REFILL_CAPACITY + 1, count_task, &self.runs, 0);
+    bobbin_pool_destroy(self.pool);
+    CHECK_EQ(self.runs, REFILL_CAPACITY + 1);
+}
+
 /* ---- Submits that race with a shutdown ---- */
 
 typedef struct {

@@ -11,12 +11,14 @@ static void gate_refresh(gate *self) {
         self->known_freed += LOAD(&account->freed, relaxed);
 }
 
+static void gate_revoke_lease(gate *self, gate_account *account) {
+    if (LOAD(&account->lease, relaxed) <= 0) return;
+    int32_t unused = EXCHANGE(&account->lease, 0, relaxed);
+    if (unused > 0) self->leased -= (uint64_t)unused;
+}
+
 static void gate_revoke(gate *self) {
-    for (gate_account *account = self->accounts; account; account = account->next) {
-        if (LOAD(&account->lease, relaxed) <= 0) continue;
-        int32_t unused = EXCHANGE(&account->lease, 0, relaxed);
-        if (unused > 0) self->leased -= (uint64_t)unused;
-    }
+    for (gate_account *account = self->accounts; account; account = account->next) gate_revoke_lease(self, account);
 }
 
 void bobbin__gate_open_account(gate *self, gate_account *account) {
@@ -30,6 +32,8 @@ gate_answer bobbin__gate_enter_slowly(gate *self, gate_account *account, bool fo
     gate_answer answer = GATE_CLOSED;
     uint64_t places = 0;
     lock_take(&self->guard);
+    /* A hook that ran since the caller's last try may have taken a lease. */
+    gate_revoke_lease(self, account);
     if (!self->closed) {
         if (!gate_room(self)) gate_refresh(self);
         if (!gate_room(self)) gate_revoke(self);
