@@ -235,6 +235,18 @@ TEST(several_threads_may_shut_down_at_once) {
     }
 }
 
+TEST(a_discard_straight_after_a_drain_is_carried_through) {
+    uint64_t seed = 5;
+    for (int round = 0; round < SCALED(1000); round++) {
+        bobbin_pool *pool = POOL(0);
+        shut_down(pool, BOBBIN_DRAIN);
+        shut_down(pool, BOBBIN_DRAIN); /* wakes the service thread, so that the discard may come in mid-step */
+        for (uint64_t end = now_ns() + random_next(&seed) % 60000; now_ns() < end;) continue;
+        shut_down(pool, BOBBIN_DISCARD);
+        bobbin_pool_destroy(pool);
+    }
+}
+
 enum { REFILL_CAPACITY = 8 };
 
 typedef struct {

@@ -35,6 +35,8 @@ static bool wind_dismiss_workers(bobbin_pool *pool, uint64_t visitors) {
 bool bobbin__wind_down(service *self) {
     bobbin_pool *pool = self->pool;
     pool_staff *staff = &pool->staff;
+    /* Before the flag, which bobbin__pool_close() sets first. */
+    uint32_t phase = LOAD(&pool->phase, seq_cst);
     bool acted = pool_attention(pool) & ATTEND_DISCARD && bobbin__cancel_manual_tasks(pool);
     /* First, since a submit that has its place is the one thing that could still bring work unseen. */
     bool all_arrived = !bobbin__gate_occupancy(&pool->gate);
@@ -58,6 +60,8 @@ bool bobbin__wind_down(service *self) {
     bobbin__staff_unlock(pool);
     if (news) bobbin__report_flush(pool);
     staff_lock(pool);
+    /* A discard that came during this step has yet to be carried out, and its caller to be woken. */
+    stopped = stopped && phase == LOAD(&pool->phase, relaxed);
     staff->stopped = stopped;
     bobbin__staff_unlock(pool);
     if (news) pool_wake_waiters(pool, &staff->stopped);
