@@ -140,6 +140,30 @@ TEST(stuck_io_tasks_leave_threads_for_short_ones) {
     }
 }
 
+static int sleep_and_repost(void *arg) {
+    reposter *self = arg;
+    self->runs++;
+    sleep_us(20000);
+    return self->stop ? 0 : bobbin_post(NULL, sleep_and_repost, self);
+}
+
+TEST(tasks_that_block_unannounced_do_not_starve_io_tasks_of_the_last_thread) {
+    bobbin_pool *pool = POOL(.max_threads = 1);
+    reposter forever = {0};
+    POST_MANY(pool, 2, sleep_and_repost, &forever, 0);
+    for (int i = 0; i < 5; i++) {
+        int before = forever.runs;
+        EVENTUALLY(forever.runs > before + 1);
+        bobbin_task *io = SUBMIT(pool, return_task, NULL, .lane = BOBBIN_LANE_IO);
+        before = forever.runs;
+        EVENTUALLY(bobbin_started(io) || forever.runs > before + 4);
+        CHECK(bobbin_started(io));
+        bobbin_release(io);
+    }
+    forever.stop = 1;
+    bobbin_pool_destroy(pool);
+}
+
 static int spin_in_two_children(void *stop) {
     POST_MANY(NULL, 2, spin_task, stop, .child = true);
     return 0;

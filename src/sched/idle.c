@@ -113,16 +113,19 @@ static bool idle_take_io(worker *self, pick *out) {
     return true;
 }
 
+/* While IO work can get no thread of its own, it has every other turn. */
+static bool idle_stand_in_for_io(worker *self, pick *out) {
+    if (!(pool_attention(self->seat.pool) & ATTEND_IO_UNSERVED)) return false;
+    if (LOAD(&self->display.runs, relaxed) % 2 == 0 || !idle_take_io(self, out)) return false;
+    bobbin__switch_mode(self, MODE_IO);
+    return true;
+}
+
 static bool idle_find_as_active(worker *self, pick *out, bool summoned) {
     bobbin_pool *pool = self->seat.pool;
     if (summoned) return idle_search(self, out, false);
-    uint32_t attention = pool_attention(pool);
-    if (attention & ATTEND_EXCESS) return false;
-    if (attention & ATTEND_IO_UNSERVED && LOAD(&self->display.runs, relaxed) % 2 && idle_take_io(self, out)) {
-        bobbin__switch_mode(self, MODE_IO);
-        return true;
-    }
-    if (bobbin__choose(self, out)) return true;
+    if (pool_attention(pool) & ATTEND_EXCESS) return false;
+    if (idle_stand_in_for_io(self, out) || bobbin__choose(self, out)) return true;
     idle_stop_being_long(self);
     /* More spinners than this would only fight over each job. */
     bool may_spin = crew_start_search(&pool->crew) < pool_cpus(pool) / 2 + 1;
@@ -150,7 +153,9 @@ static bool idle_find_as_io(worker *self, pick *out, bool summoned) {
 }
 
 static bool idle_find_as_loose(worker *self, pick *out) {
-    if (pool_attention(self->seat.pool) & ATTEND_EXCESS || !bobbin__choose(self, out)) return false;
+    if (pool_attention(self->seat.pool) & ATTEND_EXCESS) return false;
+    if (idle_stand_in_for_io(self, out)) return true;
+    if (!bobbin__choose(self, out)) return false;
     bobbin_task *task = out->job.what ? NULL : out->job.arg;
     uintptr_t fn = out->kind == PICK_ARM ? 0 : task ? (uintptr_t)task->fn : out->job.what;
     if (!fn || fn != LOAD(&self->blocked_fn, relaxed)) bobbin__switch_mode(self, MODE_ACTIVE);
