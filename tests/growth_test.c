@@ -53,6 +53,25 @@ TEST(a_mutex_convoy_adds_few_threads) {
     bobbin_pool_destroy(pool);
 }
 
+TEST(growth_goes_on_beside_a_long_task_after_one_blocked_task_ends) {
+    bobbin_pool *pool = POOL(.cpus = 1);
+    atomic_int stop = 0;
+    plug blocked[12];
+    POST(pool, spin_task, &stop, .lane = BOBBIN_LANE_BATCH);
+    EVENTUALLY(stats_of(pool).queued == 0);
+    for (int i = 0; i < LENGTH(blocked); i++) {
+        blocked[i] = (plug)PLUG;
+        post(pool, plug_task, &blocked[i]);
+    }
+    latch_wait(&blocked[4].started); /* the first that the ceiling holds back */
+    linger();
+    plug_pull(&blocked[0]);
+    for (int i = 0; i < LENGTH(blocked); i++) latch_wait(&blocked[i].started);
+    for (int i = 1; i < LENGTH(blocked); i++) plug_pull(&blocked[i]);
+    stop = 1;
+    bobbin_pool_destroy(pool);
+}
+
 /* ---- Limits ---- */
 
 static int sleep_announced(void *us) {

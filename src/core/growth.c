@@ -59,11 +59,12 @@ void bobbin__ceiling_tick(ceiling *self, uint64_t runs_in_tick, sighting livelie
     if (!runs_in_tick && liveliest == SEEN_WANTING_A_CORE) return;
     self->ticks++;
     self->runs += runs_in_tick;
+    self->dry_ticks = runs_in_tick ? 0 : self->dry_ticks + 1;
     double rate = (double)self->runs / self->ticks;
     /* Where tasks have been finishing, a short silence is more likely a late timer than a need for threads. */
     bool is_silent = self->silent_ticks >= (on_plateau ? 8U : 1U) * CEILING_TRIAL_TICKS;
     /* Beside a task that computes there is never silence, so only a long drought tells sleepers from a convoy. */
-    if (is_silent || (!self->runs && self->ticks >= CEILING_LONG_TRIAL_TICKS)) {
+    if (is_silent || self->dry_ticks >= CEILING_LONG_TRIAL_TICKS) {
         ceiling_raise(self, rate);
         return;
     }

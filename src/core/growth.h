@@ -49,7 +49,7 @@ enum {
 /* All zero is fresh. */
 typedef struct {
     unsigned limit, cpus;
-    unsigned ticks, silent_ticks;
+    unsigned ticks, silent_ticks, dry_ticks; /* of this trial; in a row with all asleep; in a row with no run */
     uint64_t runs;
     double rate_before, rate_here; /* in runs a tick: at the step below, and in the first trial at this one */
 } ceiling;
