@@ -72,6 +72,28 @@ TEST(growth_goes_on_beside_a_long_task_after_one_blocked_task_ends) {
     bobbin_pool_destroy(pool);
 }
 
+static int plug_second_thread(void *slow, unsigned index) {
+    return index == 1 ? plug_task(slow) : 0;
+}
+
+TEST(work_does_not_wait_for_a_slow_start_hook_while_a_worker_sleeps) {
+    for (int lane = BOBBIN_LANE_AUTO; lane <= BOBBIN_LANE_IO; lane++) {
+        plug slow = PLUG;
+        plug busy = PLUG;
+        bobbin_pool *pool = POOL(.cpus = 2, .on_thread_start = plug_second_thread, .user = &slow);
+        plug_in(pool, &busy);
+        latch done = LATCH(1);
+        POST(pool, count_down_task, &done, .lane = (bobbin_lane)lane);
+        latch_wait(&slow.started);
+        plug_pull(&busy);
+        latch_wait(&done);
+        linger();
+        CHECK_OK(wait_and_release(SUBMIT(pool, return_task, NULL, .lane = (bobbin_lane)lane)));
+        plug_pull(&slow);
+        bobbin_pool_destroy(pool);
+    }
+}
+
 /* ---- Limits ---- */
 
 static int sleep_announced(void *us) {

@@ -1,5 +1,5 @@
-/* The monitor runs only while work waits for a permit, a submitter waits for room, or small loops have lately run. It
- * gathers facts; core/growth.h and core/habits.h judge them. */
+/* The monitor runs only while work waits for a permit, a submitter waits for room, a thread is in its start hook, or
+ * small loops have lately run. It gathers facts; core/growth.h and core/habits.h judge them. */
 #include "sched/report.h"
 #include "sched/service.h"
 #include "sched/staff.h"
@@ -135,6 +135,22 @@ static void monitor_check_workers(service *self, uint64_t now, bool whole_tick) 
     state->held_back = found.held_back;
 }
 
+/* Under the pool's lock. Nobody is woken for work that a new thread is on its way to, but its start hook may take long.
+ * So once there is a sleeper, the thread loses its errand. Returns whether any still has one. */
+static bool monitor_relieve_latecomers(service *self) {
+    bobbin_pool *pool = self->pool;
+    if (!pool->options.on_thread_start) return false;
+    for (unsigned i = 0; i < self->worker_count; i++) {
+        worker *each = self->workers[i];
+        worker_mode mode = worker_mode_of(each);
+        if ((mode != MODE_ACTIVE && mode != MODE_IO) || LOAD(&each->probed, relaxed)) continue;
+        if (list_is_empty(&pool->staff.sleepers)) return true;
+        bobbin__withdraw_errand(pool, mode);
+        bobbin__set_mode(each, MODE_STARTING);
+    }
+    return false;
+}
+
 /* ---- Stalls ---- */
 
 static void monitor_ask_waiters_to_rummage(service *self) {
@@ -183,12 +199,15 @@ static void monitor_check_progress(service *self, uint64_t now, bool work_waits)
 /* ---- The tick ---- */
 
 /* Returns whether the monitor is still wanted. */
-static bool monitor_rebalance(bobbin_pool *pool) {
+static bool monitor_rebalance(service *self) {
+    bobbin_pool *pool = self->pool;
     pool_staff *staff = &pool->staff;
-    bobbin__rebalance(pool);
+    staff_lock(pool);
+    bool latecomers = monitor_relieve_latecomers(self);
+    bobbin__rebalance_and_unlock(pool);
     staff_lock(pool);
     bool work_waits = bobbin__work_is_ready(pool) || (io_work_is_ready(pool) && !bobbin__thread_is_to_be_had(pool));
-    bool wanted = work_waits || crew_read(&pool->crew) & CREW_SATURATED || staff->room_waiters ||
+    bool wanted = work_waits || latecomers || crew_read(&pool->crew) & CREW_SATURATED || staff->room_waiters ||
                   pool_attention(pool) & ATTEND_LOOP_WATCH || (!pool_is_open(pool) && !staff->stopped);
     if (!wanted && !staff->refused_until_ns) staff->refused_since_ns = 0;
     staff->monitoring = wanted;
@@ -222,6 +241,6 @@ uint64_t bobbin__monitor(service *self, bool wanted) {
             pool_attend(pool, ATTEND_HABITS, bobbin__habits_forget(&pool->habits, now));
     }
     state->due_ns = state->quick_ticks ? now + MONITOR_QUICK_TICK_NS : state->whole_tick_ns + MONITOR_TICK_NS;
-    if (!monitor_rebalance(pool)) state->due_ns = 0;
+    if (!monitor_rebalance(self)) state->due_ns = 0;
     return state->due_ns ? state->due_ns : OS_NEVER;
 }

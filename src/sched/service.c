@@ -46,6 +46,7 @@ static bool service_try_start(service *self, worker_mode mode) {
     STORE(&hired->probed, false, relaxed);
     hired->sample = (worker_sample){0};
     service_count_threads(self, 1);
+    if (pool->options.on_thread_start && mode != MODE_STARTING) bobbin__start_monitor(pool);
     bobbin__staff_unlock(pool);
     hired->thread = bobbin__os_thread_start(bobbin__worker_main, hired, pool->options.stack_size);
     staff_lock(pool);
