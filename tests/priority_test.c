@@ -1,5 +1,5 @@
 /* Priorities within a lane, and the ageing that keeps low ones from starving. */
-#include "pool_support.h"
+#include "task_support.h"
 
 enum { LOWEST = -8, HIGHEST = 7, LEVELS = HIGHEST - LOWEST + 1 };
 
@@ -140,4 +140,45 @@ TEST(children_take_their_parents_priority) {
     plug_pull(&busy);
     bobbin_pool_destroy(pool);
     CHECK_EQ(count_stamps_before(children, CHILDREN, rivals[LENGTH(rivals) / 2]), CHILDREN);
+}
+
+enum { BEATS = 3 };
+
+typedef struct {
+    plug plugs[BEATS]; /* each holds the only worker until a run and its rival are both ready */
+    int runs, stamps[BEATS];
+} beats;
+
+static int beat_task(void *arg) {
+    beats *self = arg;
+    stamp_task(&self->stamps[self->runs++]);
+    if (self->runs == BEATS) return FAILURE;
+    POST(NULL, plug_task, &self->plugs[self->runs], .priority = 6);
+    return 0;
+}
+
+static void *await_failure(void *task) {
+    CHECK_EQ(bobbin_wait(task), FAILURE);
+    return NULL;
+}
+
+TEST(one_wait_hurries_only_one_run_of_a_periodic_task) {
+    bobbin_pool *pool = POOL(.max_threads = 1);
+    beats self = {.plugs = {PLUG, PLUG, PLUG}};
+    int rival_stamps[BEATS];
+    plug_in(pool, &self.plugs[0]);
+    bobbin_task *task = SUBMIT(pool, beat_task, &self, .period_ns = MOMENT, .priority = -8);
+    pthread_t waiter = start_thread(await_failure, task);
+    for (int i = 0; i < BEATS; i++) {
+        latch_wait(&self.plugs[i].started);
+        POST(pool, stamp_task, &rival_stamps[i], .priority = 7);
+        linger();
+        plug_pull(&self.plugs[i]);
+    }
+    join_thread(waiter);
+    bobbin_release(task);
+    bobbin_pool_destroy(pool);
+    int hurried = 0;
+    for (int i = 0; i < BEATS; i++) hurried += self.stamps[i] < rival_stamps[i];
+    CHECK_THAT(hurried, <=, 1);
 }

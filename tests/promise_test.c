@@ -32,6 +32,20 @@ TEST(one_of_two_racing_resolutions_wins) {
     bobbin_pool_destroy(pool);
 }
 
+TEST(of_a_cancel_and_a_resolve_only_one_wins) {
+    bobbin_pool *pool = POOL(.min_threads = 1);
+    for (int i = 0; i < SCALED(2000); i++) {
+        bobbin_task *promise = new_promise(pool);
+        bobbin_task *rival = SUBMIT(pool, try_to_resolve_task, promise, 0);
+        for (int spins = 0; spins < 10000 && !bobbin_started(rival); spins++) continue;
+        bool cancelled = bobbin_cancel(promise);
+        CHECK_EQ(wait_and_release(rival), cancelled ? BOBBIN_CLOSED : 0);
+        CHECK_EQ(bobbin_cancel(promise), cancelled);
+        CHECK_EQ(wait_and_release(promise), cancelled ? BOBBIN_CANCELLED : OTHER_FAILURE);
+    }
+    bobbin_pool_destroy(pool);
+}
+
 TEST(a_cancelled_promise_cannot_be_resolved) {
     bobbin_pool *pool = POOL(0);
     bobbin_task *promise = new_promise(pool);

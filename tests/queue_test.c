@@ -349,3 +349,36 @@ TEST(a_queues_backlog_counts_towards_the_pools_capacity) {
     bobbin_queue_destroy(queue);
     bobbin_pool_destroy(pool);
 }
+
+TEST(full_pool_drops_only_a_task_that_makes_room) {
+    bobbin_pool *pool = POOL(.max_threads = 1, .capacity = 1, .overflow = BOBBIN_DROP_OLDEST);
+    bobbin_queue *queue = QUEUE(pool, 0);
+    plug busy = PLUG;
+    plug_in(pool, &busy);
+    bobbin_task *go = new_promise(pool);
+    bobbin_task *past_capacity = SUBMIT(pool, succeed_task, NULL, .queue = queue, AFTER(go));
+    resolve_and_release(go, 0);
+    bobbin_task *admitted = SUBMIT(pool, forbidden_task, NULL, .queue = queue);
+    bobbin_task *newest = SUBMIT(pool, succeed_task, NULL, .queue = queue);
+    plug_pull(&busy);
+    CHECK_OK(wait_and_release(past_capacity));
+    CHECK_EQ(wait_and_release(admitted), BOBBIN_DROPPED);
+    CHECK_OK(wait_and_release(newest));
+    bobbin_queue_destroy(queue);
+    bobbin_pool_destroy(pool);
+}
+
+TEST(full_queue_spares_a_periodic_task_that_has_started) {
+    bobbin_pool *pool = POOL(0);
+    bobbin_queue *queue = QUEUE(pool, .manual = true, .capacity = 1, .overflow = BOBBIN_DROP_OLDEST);
+    bobbin_task *periodic = SUBMIT(pool, succeed_task, NULL, .queue = queue, .period_ns = 1);
+    EVENTUALLY(bobbin_queue_run(queue, 1));
+    linger();
+    bobbin_task *oldest = SUBMIT(pool, forbidden_task, NULL, .queue = queue);
+    bobbin_task *newest = SUBMIT(pool, forbidden_task, NULL, .queue = queue);
+    CHECK_EQ(wait_and_release(oldest), BOBBIN_DROPPED);
+    bobbin_queue_destroy(queue);
+    CHECK_EQ(wait_and_release(periodic), BOBBIN_CANCELLED);
+    CHECK_EQ(wait_and_release(newest), BOBBIN_CANCELLED);
+    bobbin_pool_destroy(pool);
+}
