@@ -127,6 +127,66 @@ TEST(the_latest_handler_runs_once_inside_the_cancel) {
     bobbin_pool_destroy(pool);
 }
 
+TEST(a_cancel_calls_no_other_tasks_handler) {
+    bobbin_pool *pool = POOL(.cpus = 3);
+    watch each[3];
+    bobbin_task *tasks[3];
+    for (int i = 0; i < 3; i++) {
+        each[i] = (watch){.busy = PLUG, .canceller = pthread_self()};
+        tasks[i] = SUBMIT(pool, watched_task, &each[i], 0);
+        latch_wait(&each[i].busy.started);
+    }
+    CHECK(!bobbin_cancel(tasks[1]));
+    for (int i = 0; i < 3; i++) {
+        plug_pull(&each[i].busy);
+        CHECK_OK(wait_and_release(tasks[i]));
+        CHECK_EQ(each[i].calls, i == 1);
+    }
+    bobbin_pool_destroy(pool);
+}
+
+static void unregister_handler(void *calls) {
+    bobbin_on_cancel(NULL, NULL);
+    count_task(calls);
+}
+
+static int cancel_own_group_task(void *group) {
+    atomic_int calls = 0;
+    bobbin_on_cancel(unregister_handler, &calls);
+    bobbin_group_cancel(group);
+    return calls;
+}
+
+TEST(a_handler_that_unregisters_does_not_wait_for_itself) {
+    bobbin_pool *pool = POOL(0);
+    bobbin_group *group = new_group(pool, 0);
+    CHECK_OK(bobbin_group_post(group, cancel_own_group_task, group));
+    CHECK_EQ(wait_and_destroy(group), 1);
+    bobbin_pool_destroy(pool);
+}
+
+static void pull_handler(void *busy) {
+    plug_pull(busy);
+}
+
+static int block_or_fail_range(void *arg, size_t begin, size_t end, unsigned slot) {
+    plug *busy = arg;
+    (void)end, (void)slot;
+    if (begin) {
+        latch_wait(&busy->started);
+        return FAILURE;
+    }
+    bobbin_on_cancel(pull_handler, busy);
+    return plug_task(busy);
+}
+
+TEST(a_failed_range_interrupts_another_outside_any_task) {
+    bobbin_pool *pool = POOL(.cpus = 2);
+    plug busy = PLUG;
+    CHECK_EQ(bobbin_for(pool, 2, block_or_fail_range, &busy, &(bobbin_loop_options){.grain = 1}), FAILURE);
+    bobbin_pool_destroy(pool);
+}
+
 static int register_late_task(void *arg) {
     watch *self = arg;
     bobbin_on_cancel(count_call, &self->stale_calls);

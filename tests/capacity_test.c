@@ -327,6 +327,20 @@ TEST(drop_oldest_takes_anothers_when_it_has_none) {
     CHECK_EQ(self.runs, 1);
 }
 
+TEST(drop_oldest_spares_a_task_that_passed_the_limit) {
+    jam self;
+    start_jam(&self, 1, BOBBIN_DROP_OLDEST);
+    bobbin_task *go = new_promise(self.pool);
+    POST(self.pool, count_task, &self.runs, .after = &go, .after_count = 1, .lane = BOBBIN_LANE_BATCH);
+    CHECK_OK(bobbin_resolve(go, 0));
+    bobbin_release(go);
+    POST(self.pool, idle_task, NULL, .lane = BOBBIN_LANE_BATCH);
+    post(self.pool, count_task, &self.runs);
+    CHECK_ERRORS(self.log, 1, BOBBIN_DROPPED);
+    end_jam(&self);
+    CHECK_EQ(self.runs, 2);
+}
+
 TEST(a_dropped_task_of_any_lane_tells_its_handle_and_group) {
     for (int lane = BOBBIN_LANE_AUTO; lane <= BOBBIN_LANE_IO; lane++) {
         jam self;

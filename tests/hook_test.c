@@ -98,6 +98,21 @@ TEST(cleanup_that_holds_no_slot_may_wait_for_its_serial_queue) {
     bobbin_pool_destroy(pool);
 }
 
+static void act_as_a_task_in_cleanup(void *calls, int code) {
+    (void)code;
+    bobbin_on_cancel(count_call, calls);
+    CHECK_EQ(bobbin_submit(NULL, forbidden_task, NULL, &(bobbin_task_options){.child = true}, NULL), BOBBIN_INVALID);
+}
+
+TEST(cleanup_leaves_no_handler_or_child_behind) {
+    bobbin_pool *pool = POOL(.max_threads = 1);
+    atomic_int calls = 0;
+    CHECK_OK(RUN(pool, succeed_task, &calls, .cleanup = act_as_a_task_in_cleanup));
+    CHECK_OK(bobbin_pool_shutdown(pool, BOBBIN_DISCARD, BOBBIN_FOREVER));
+    CHECK_EQ(calls, 0);
+    bobbin_pool_destroy(pool);
+}
+
 /* ---- Hooks on an outside thread hold up the pool's end ---- */
 
 static void shut_down_in_vain(void *pool) {

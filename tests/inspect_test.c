@@ -52,6 +52,37 @@ TEST(a_dump_of_a_hung_pool_says_who_waits_for_what) {
     bobbin_pool_destroy(stuck.pool);
 }
 
+static int await_group_task(void *group) {
+    return bobbin_group_wait(group);
+}
+
+static int run_nested_task(void *group) {
+    return run_on(NULL, await_group_task, group);
+}
+
+static void await_function_in_dump(bobbin_pool *pool, const char *before, bobbin_fn *fn) {
+    char part[80];
+    snprintf(part, sizeof part, "%sfunction 0x%" PRIxPTR, before, (uintptr_t)fn);
+    EVENTUALLY(shows(bobbin_pool_dump, pool, part));
+}
+
+TEST(a_dump_names_a_nested_task_and_an_awaited_one) {
+    bobbin_pool *pool = POOL(.max_threads = 1), *other = POOL(0);
+    bobbin_group *group = new_group(other, 0);
+    latch gate = LATCH(1);
+    POST(other, await_latch_task, &gate, .group = group);
+    bobbin_task *outer = SUBMIT(pool, run_nested_task, group, 0);
+    post(other, await_handle_task, outer);
+    await_function_in_dump(pool, "and inside it ", await_group_task);
+    EVENTUALLY(shows(bobbin_pool_dump, pool, "waits for group 0x"));
+    await_function_in_dump(other, " (", run_nested_task);
+    latch_count_down(&gate);
+    bobbin_pool_destroy(other);
+    CHECK_OK(wait_and_release(outer));
+    bobbin_group_destroy(group);
+    bobbin_pool_destroy(pool);
+}
+
 TEST(a_dump_says_how_long_a_task_holds_up_a_shutdown) {
     bobbin_pool *pool = POOL(.max_threads = 1);
     plug held = PLUG;

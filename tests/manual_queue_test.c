@@ -1,4 +1,5 @@
 /* Queues that an event loop runs. */
+#include "inspect_support.h"
 #include "task_support.h"
 
 #ifndef _WIN32
@@ -210,4 +211,35 @@ TEST(the_descriptor_is_closed_on_exec_and_with_the_queue) {
 #ifndef _WIN32
     CHECK_EQ(fcntl(descriptor, F_GETFD), -1);
 #endif
+}
+
+static void *submit_in_vain(void *queue) {
+    CHECK_EQ(bobbin_submit(NULL, forbidden_task, NULL, &(bobbin_task_options){.queue = queue}, NULL), BOBBIN_CLOSED);
+    return NULL;
+}
+
+TEST(destroying_it_frees_a_blocked_submitter) {
+    bobbin_pool *pool = POOL(.on_error = ignore_error);
+    bobbin_queue *queue = QUEUE(pool, .manual = true, .capacity = 1);
+    POST(pool, forbidden_task, NULL, .queue = queue);
+    pthread_t submitter = start_thread(submit_in_vain, queue);
+    EVENTUALLY(shows(bobbin_pool_dump, pool, "waiting for room"));
+    bobbin_queue_destroy(queue);
+    join_thread(submitter);
+    bobbin_pool_destroy(pool);
+}
+
+static int run_inner_loop_task(void *depth) {
+    if (!depth) return 0;
+    loop inner = open_loop();
+    POST(NULL, run_inner_loop_task, AS_ARG((intptr_t)depth - 1), .queue = inner.queue);
+    CHECK_EQ(bobbin_queue_run(inner.queue, 1), 1);
+    CHECK_OK(bobbin_pool_shutdown(inner.pool, BOBBIN_DRAIN, BOBBIN_FOREVER));
+    CHECK_EQ(stats_of(inner.pool).completed, 1);
+    close_loop(inner);
+    return 0;
+}
+
+TEST(the_loops_of_many_pools_nest_on_one_thread) {
+    run_inner_loop_task(AS_ARG(10));
 }

@@ -43,6 +43,7 @@ TEST(bad_options_are_refused) {
         {.batch_percent = 101},
         {.stack_size = BOBBIN_SIZE_LIMIT + 1},
         {.stack_size = SIZE_MAX},
+        {.reserved[7] = 1},
     };
     for (int i = 0; i < LENGTH(bad); i++) check_refused(&bad[i]);
     CHECK_EQ(bobbin_pool_create(NULL, NULL), BOBBIN_INVALID);
@@ -112,6 +113,21 @@ TEST(malformed_cpus_variable_is_refused) {
         check_refused(NULL);
     }
     set_cpus_variable("");
+}
+
+TEST(malformed_cpus_variable_fails_each_call_that_needs_the_shared_pool) {
+    atomic_int runs = 0;
+    bobbin_task *task;
+    bobbin_group *group;
+    set_cpus_variable("four");
+    CHECK_EQ(bobbin_post(NULL, count_task, &runs), BOBBIN_INVALID);
+    CHECK_EQ(bobbin_submit(NULL, count_task, &runs, NULL, &task), BOBBIN_INVALID);
+    CHECK_EQ(bobbin_promise(NULL, NULL, &task), BOBBIN_INVALID);
+    CHECK_EQ(bobbin_group_create(NULL, 0, &group), BOBBIN_INVALID);
+    CHECK_EQ(bobbin_join(NULL, count_task, &runs, count_task, &runs), BOBBIN_INVALID);
+    set_cpus_variable("");
+    CHECK_OK(run_on(NULL, count_task, &runs));
+    CHECK_EQ(runs, 1);
 }
 
 /* ---- Hooks ---- */
@@ -282,4 +298,20 @@ TEST(a_stuck_full_pool_does_not_disturb_another) {
     CHECK_OK(bobbin_pool_shutdown(stuck, BOBBIN_DISCARD, BOBBIN_FOREVER));
     bobbin_pool_destroy(stuck);
     bobbin_pool_destroy(other);
+}
+
+static int destroy_pool_task(void *pool) {
+    bobbin_pool_destroy(pool);
+    return 0;
+}
+
+TEST(a_task_that_destroys_another_pool_frees_its_core_meanwhile) {
+    bobbin_pool *pool = POOL(.cpus = 1), *other = POOL(0);
+    plug busy = PLUG;
+    plug_in(other, &busy);
+    bobbin_task *destroyer = SUBMIT(pool, destroy_pool_task, other, 0);
+    EVENTUALLY(stats_of(pool).blocked == 1);
+    CHECK_OK(run_on(pool, count_down_task, &busy.pulled));
+    CHECK_OK(wait_and_release(destroyer));
+    bobbin_pool_destroy(pool);
 }

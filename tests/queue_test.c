@@ -1,4 +1,5 @@
 /* Serial, limited and bounded queues. */
+#include "inspect_support.h"
 #include "task_support.h"
 
 TEST(a_serial_queue_keeps_order_across_lanes_and_priorities) {
@@ -380,5 +381,19 @@ TEST(full_queue_spares_a_periodic_task_that_has_started) {
     bobbin_queue_destroy(queue);
     CHECK_EQ(wait_and_release(periodic), BOBBIN_CANCELLED);
     CHECK_EQ(wait_and_release(newest), BOBBIN_CANCELLED);
+    bobbin_pool_destroy(pool);
+}
+
+TEST(full_queue_whose_places_are_all_delayed_waits_for_room) {
+    bobbin_pool *pool = POOL(0);
+    full_queue full = {.queue = QUEUE(pool, .capacity = 1, .overflow = BOBBIN_DROP_OLDEST)};
+    bobbin_task *delayed = SUBMIT(pool, forbidden_task, NULL, .queue = full.queue, .delay_ns = HOUR_NS);
+    pthread_t submitter = start_thread(offer_and_succeed, &full);
+    EVENTUALLY(shows(bobbin_pool_dump, pool, "waiting for room") || full.extra);
+    CHECK(!full.extra && bobbin_cancel(delayed));
+    join_thread(submitter);
+    CHECK_EQ(wait_and_release(delayed), BOBBIN_CANCELLED);
+    CHECK_OK(wait_and_release(full.extra));
+    bobbin_queue_destroy(full.queue);
     bobbin_pool_destroy(pool);
 }

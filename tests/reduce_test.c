@@ -50,6 +50,22 @@ TEST(combines_every_range_once_in_order) {
     with_each_pool(check_shapes);
 }
 
+static int count_indices(void *arg, size_t begin, size_t end, void *count) {
+    (void)arg;
+    *(uint32_t *)count += (uint32_t)(end - begin);
+    return 0;
+}
+
+static void add_counts(void *arg, void *left, const void *right) {
+    count_indices(arg, 0, *(const uint32_t *)right, left);
+}
+
+TEST(a_small_value_leaves_its_neighbour_alone) {
+    uint32_t counts[2] = {0, 7};
+    CHECK_OK(bobbin_reduce(NULL, 100000, counts, sizeof *counts, count_indices, add_counts, NULL, NULL));
+    CHECK(counts[0] == 100000 && counts[1] == 7);
+}
+
 TEST(bad_arguments_leave_the_value_alone) {
     stretch value = {0};
     CHECK_EQ(bobbin_reduce(NULL, 9, NULL, sizeof value, fold_stretch, stretch_combine, NULL, NULL), BOBBIN_INVALID);

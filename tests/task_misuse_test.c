@@ -33,12 +33,16 @@ TEST(wrong_task_options_are_refused) {
         {.overflow = (bobbin_overflow)-1},
         {.copy = BOBBIN_SIZE_LIMIT + 1},
         {.copy = SIZE_MAX},
+        {.destroy = count_call},
+        {.reserved[3] = 1},
         {.group = foreign_group},
         {.queue = foreign_queue},
         {.child = true, .group = own_group},
     };
     for (int i = 0; i < LENGTH(mistakes); i++) CHECK_EQ(try_submit(pool, forbidden_task, mistakes[i]), BOBBIN_INVALID);
     CHECK_EQ(try_submit(pool, NULL, (bobbin_task_options){0}), BOBBIN_INVALID);
+    CHECK_EQ(try_submit(pool, NULL, (bobbin_task_options){AFTER(input), .period_ns = 1}), BOBBIN_INVALID);
+    CHECK_EQ(try_submit(NULL, forbidden_task, (bobbin_task_options){.child = true}), BOBBIN_INVALID);
     CHECK_EQ(try_submit(NULL, forbidden_task, (bobbin_task_options){.group = own_group, .queue = foreign_queue}),
              BOBBIN_INVALID);
     CHECK_EQ(stats_of(pool).submitted + stats_of(other).submitted, 0);
@@ -66,6 +70,7 @@ TEST(wrong_queue_options_are_refused) {
     const bobbin_queue_options mistakes[] = {
         {.concurrency = BOBBIN_COUNT_LIMIT + 1},
         {.overflow = BOBBIN_DROP_OLDEST + 1},
+        {.reserved[3] = 1},
     };
     bobbin_queue *queue;
     for (int i = 0; i < LENGTH(mistakes); i++)
@@ -85,6 +90,7 @@ TEST(calls_for_another_kind_of_object_are_refused) {
     CHECK_EQ(bobbin_queue_fd(queue), BOBBIN_INVALID);
     CHECK_EQ(bobbin_queue_run(queue, SIZE_MAX), 0);
     CHECK_EQ(bobbin_wait_any(&task, 0, 0, NULL), BOBBIN_INVALID);
+    CHECK_EQ(bobbin_wait_any(&task, BOBBIN_COUNT_LIMIT + 1, 0, NULL), BOBBIN_INVALID);
     CHECK_EQ(bobbin_wait_any(TASKS(task, NULL), 2, 0, NULL), BOBBIN_INVALID);
     plug_pull(&busy);
     CHECK_OK(wait_and_release(task));
@@ -158,5 +164,28 @@ TEST(waiting_for_a_later_task_is_a_deadlock_only_in_a_serial_queue) {
         bobbin_release(earlier);
         bobbin_queue_destroy(queue);
     }
+    bobbin_pool_destroy(pool);
+}
+
+static int wait_for_own_pool_range(void *pool, size_t begin, size_t end, unsigned slot) {
+    (void)begin, (void)end, (void)slot;
+    CHECK_EQ(bobbin_pool_wait(pool, BOBBIN_FOREVER), BOBBIN_DEADLOCK);
+    return 0;
+}
+
+static int wait_for_own_pool_arm(void *pool) {
+    return wait_for_own_pool_range(pool, 0, 1, 0);
+}
+
+static int fork_on_other_pool_task(void *other) {
+    bobbin_pool *own = bobbin_current_pool();
+    CHECK_OK(bobbin_for(other, 100, wait_for_own_pool_range, own, NULL));
+    return join_stolen(other, wait_for_own_pool_arm, own);
+}
+
+TEST(a_tasks_forks_on_another_pool_cannot_wait_for_its_own) {
+    bobbin_pool *pool = POOL(0), *other = POOL(.cpus = 2);
+    CHECK_OK(run_on(pool, fork_on_other_pool_task, other));
+    bobbin_pool_destroy(other);
     bobbin_pool_destroy(pool);
 }

@@ -13,3 +13,13 @@ if(NOT BOBBIN_SANITIZE)
 endif()
 list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
 target_link_options(faults_test PRIVATE ${wrapped})
+
+# Those runtimes make these calls as well, some before they are ready to run a wrapper.
+if(NOT BOBBIN_SANITIZE)
+    bobbin_add_suite(faults_calls SOURCES calls_test.c)
+    target_include_directories(faults_calls_test PRIVATE ${PROJECT_SOURCE_DIR}/src)
+    set(wrapped read writev pthread_getcpuclockid getrlimit sched_getaffinity sysconf pthread_attr_init
+        pthread_attr_setstacksize)
+    list(TRANSFORM wrapped PREPEND LINKER:--wrap=)
+    target_link_options(faults_calls_test PRIVATE ${wrapped})
+endif()

@@ -70,3 +70,11 @@ TEST(the_shared_pool_is_tried_again) {
     sweep(use_shared_pool_twice, THREADS, true);
     sweep(use_shared_pool_twice, MEMORY, true);
 }
+
+TEST(a_post_that_gets_no_record_gets_no_child) {
+    sweep(give_posts_children, MEMORY, true);
+}
+
+TEST(a_pool_works_without_the_trace_that_the_variable_asked_for) {
+    sweep(trace_by_variable, MEMORY, false);
+}

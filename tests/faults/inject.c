@@ -1,6 +1,7 @@
 #include "inject.h"
 
 #include "check.h"
+#include "wrap.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -54,12 +55,6 @@ static int hold_descriptor(int descriptor) {
     descriptors += descriptor >= 0;
     return descriptor;
 }
-
-/* Declares the real function and starts its wrapper, by the names that the linker gives them. */
-#define WRAP(type, name, ...)                                                                                          \
-    type real_##name(__VA_ARGS__) __asm__("__real_" #name);                                                            \
-    type wrap_##name(__VA_ARGS__) __asm__("__wrap_" #name);                                                            \
-    type wrap_##name(__VA_ARGS__)
 
 WRAP(void *, malloc, size_t size) {
     return refuse(MEMORY) ? NULL : hold_block(real_malloc(size));

@@ -265,3 +265,25 @@ void use_shared_pool_twice(void) {
     post(NULL, count_task, &runs);
     EVENTUALLY(runs == first + 1);
 }
+
+static int adopt_task(void *unused) {
+    bobbin_release(TRY(idle_task, unused, .child = true, .copy = 1000));
+    return 0;
+}
+
+static void post_parents(void) {
+    if (!ok(bobbin_pool_create(&(bobbin_pool_options){.min_threads = 1, .max_threads = 1}, &pool))) return;
+    for (int i = 0; i < MANY / 10; i++) ok(bobbin_post(pool, adopt_task, NULL));
+    bobbin_pool_destroy(pool);
+    CHECK_EQ(ended, accepted);
+}
+
+void give_posts_children(void) {
+    run_on_own_thread(post_parents);
+    check_nothing_is_held();
+}
+
+void trace_by_variable(void) {
+    CHECK_OK(setenv("BOBBIN_TRACE", "/dev/null", 1));
+    give_posts_children();
+}

@@ -8,5 +8,9 @@ void use_everything(void);
 void post_and_leave_alone(void);
 /* The shared pool is made on first use, and a failure then must not be for good. */
 void use_shared_pool_twice(void);
+/* A post has no record until it has a child. */
+void give_posts_children(void);
+/* A trace that cannot be made or written must not cost the pool anything. */
+void trace_by_variable(void);
 
 #endif

@@ -7,7 +7,7 @@ set(suites exit idle inherit signal stderr thread_exit)
 # The sanitizers' runtimes need /proc and terabytes of address space, hold on to freed memory, and do not survive a
 # fork while other threads run.
 if(NOT BOBBIN_SANITIZE)
-    list(APPEND suites fork limits memory)
+    list(APPEND suites fork fork_return limits memory)
     execute_process(COMMAND sh -c "chroot / true || unshare -Ur chroot / true"
         RESULT_VARIABLE cannot_chroot OUTPUT_QUIET ERROR_QUIET)
     if(cannot_chroot)

@@ -1,11 +1,11 @@
 /* In a forked child, inherited pools are closed and the shared pool starts afresh. */
 #include "host.h"
 
-#include <sys/mman.h>
+#include <poll.h>
 
 static bobbin_pool *pool;
 static atomic_int stop, posted;
-static atomic_int *runs; /* shared with the children, so that a task run twice shows */
+static atomic_int *runs;
 
 static int work_task(void *unused) {
     int number = 8;
@@ -74,8 +74,7 @@ static void fork_again(void) {
 TEST(forking_under_load_hangs_nothing_and_repeats_nothing) {
     static void (*const children[])(void) = {just_exit,      destroy_inherited_pool, use_the_shared_pool,
                                              use_a_new_pool, use_inherited_pool,     fork_again};
-    runs = mmap(NULL, sizeof *runs, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    CHECK(runs != MAP_FAILED);
+    runs = counter_shared_with_children();
     pool = POOL(.cpus = 2);
     check_pool_works(pool);
     check_pool_works(NULL);
@@ -88,8 +87,9 @@ TEST(forking_under_load_hangs_nothing_and_repeats_nothing) {
     CHECK_EQ(*runs, posted);
 }
 
-static bobbin_task *finished, *unfinished;
+static bobbin_task *finished, *unfinished, *promise;
 static bobbin_group *group;
+static bobbin_queue *manual;
 
 static void use_inherited_handles(void) {
     CHECK_EQ(wait_and_release(finished), 5);
@@ -111,6 +111,35 @@ TEST(waits_for_inherited_work_do_not_hang) {
     latch_count_down(&gate);
     CHECK_OK(wait_and_release(unfinished));
     bobbin_release(finished);
+    bobbin_group_destroy(group);
+    bobbin_pool_destroy(pool);
+}
+
+static void act_on_inherited_work(void) {
+    bobbin_task_options after_inherited = {.after = &promise, .after_count = 1};
+    CHECK_EQ(bobbin_submit(NULL, idle_task, NULL, &after_inherited, NULL), BOBBIN_CLOSED);
+    CHECK_EQ(bobbin_wait_any(&promise, 1, BOBBIN_FOREVER, NULL), BOBBIN_CLOSED);
+    CHECK_EQ(bobbin_resolve(promise, 0), BOBBIN_CLOSED);
+    CHECK_EQ(bobbin_queue_fd(manual), BOBBIN_CLOSED);
+    CHECK_EQ(bobbin_queue_run(manual, 1), 0);
+    CHECK(bobbin_cancel(unfinished));
+    bobbin_group_cancel(group);
+    bobbin_queue_destroy(manual);
+}
+
+TEST(a_child_cannot_touch_the_parents_work_or_its_descriptor) {
+    pool = POOL(0);
+    group = new_group(pool, 0);
+    promise = new_promise(pool);
+    manual = new_queue(pool, true);
+    unfinished = SUBMIT(pool, idle_task, NULL, .group = group, .queue = manual);
+    struct pollfd ready = {.fd = bobbin_queue_fd(manual), .events = POLLIN};
+    CHECK_OK(in_child(act_on_inherited_work));
+    CHECK_EQ(poll(&ready, 1, 0), 1);
+    CHECK_EQ(bobbin_queue_run(manual, 1), 1);
+    CHECK_OK(wait_and_release(unfinished));
+    bobbin_release(promise);
+    bobbin_queue_destroy(manual);
     bobbin_group_destroy(group);
     bobbin_pool_destroy(pool);
 }

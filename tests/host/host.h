@@ -7,6 +7,7 @@
 #include <glob.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -39,6 +40,17 @@ static inline int in_child(void (*body)(void)) {
     if (child) return await_child(child);
     body();
     exit_child(0);
+}
+
+/* So that a task which runs in both processes shows. */
+static inline atomic_int *counter_shared_with_children(void) {
+    atomic_int *counter = mmap(NULL, sizeof *counter, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(counter != MAP_FAILED);
+    return counter;
+}
+
+static inline int exit_task(void *unused) {
+    pthread_exit(unused);
 }
 
 static inline void read_stream(FILE *stream, char *text, size_t size) {

@@ -35,7 +35,7 @@ TEST(a_failure_is_one_line_that_names_the_pool_the_task_and_the_code) {
 }
 
 static void fail_with_awkward_name(void) {
-    static char name[5000] = "two\nlines \033[2J";
+    static char name[5000] = "two\nlines \033[2J\177";
     size_t length = strlen(name);
     memset(name + length, 'x', sizeof name - length - 1);
     bobbin_pool *pool = POOL(.name = name);
@@ -45,7 +45,37 @@ static void fail_with_awkward_name(void) {
 
 TEST(a_name_cannot_forge_a_line_or_crowd_out_the_code) {
     CHECK_EQ(lines_from(fail_with_awkward_name), 1);
-    CHECK(!strchr(output, '\033') && strstr(output, "4242"));
+    CHECK(!strpbrk(output, "\033\177") && strstr(output, "4242"));
+}
+
+static void fail_with_long_name(void) {
+    char name[401] = "";
+    for (size_t i = 0; i < sizeof name - 1; i++) name[i] = "é"[i % 2];
+    bobbin_pool *pool = POOL(0);
+    POST(pool, return_task, AS_ARG(4242), .name = name);
+    bobbin_pool_destroy(pool);
+}
+
+TEST(a_long_name_is_cut_between_characters) {
+    CHECK_EQ(lines_from(fail_with_long_name), 1);
+    CHECK(strstr(output, "é (function"));
+}
+
+static int fail_first_start(void *starts, unsigned index) {
+    (void)index;
+    return atomic_fetch_add((atomic_int *)starts, 1) ? 0 : 4242;
+}
+
+static void start_badly(void) {
+    atomic_int starts = 0;
+    bobbin_pool *pool = POOL(.name = "images", .on_thread_start = fail_first_start, .user = &starts);
+    CHECK_OK(run_on(pool, idle_task, NULL));
+    bobbin_pool_destroy(pool);
+}
+
+TEST(the_pools_own_trouble_names_no_task) {
+    CHECK_EQ(lines_from(start_badly), 1);
+    CHECK(strstr(output, "pool \"images\": code 4242"));
 }
 
 static void fail_often(void) {
@@ -54,9 +84,12 @@ static void fail_often(void) {
     bobbin_pool_destroy(pool);
 }
 
-TEST(many_failures_make_few_lines) {
+TEST(many_failures_make_few_lines_that_account_for_all) {
     CHECK_THAT(lines_from(fail_often), <, 100);
-    CHECK(strstr(output, bobbin_strerror(BOBBIN_TIMEOUT)));
+    long failures = 0;
+    for (char *rest = output, *line; *(line = strsep(&rest, "\n"));)
+        failures += strstr(line, bobbin_strerror(BOBBIN_TIMEOUT)) ? 1 : status_field(line, "\": ");
+    CHECK_EQ(failures, 20000);
 }
 
 static int cancelled_late(void *unused) {

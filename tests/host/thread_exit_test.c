@@ -2,10 +2,6 @@
  * pool goes on. */
 #include "host.h"
 
-static int exit_task(void *unused) {
-    pthread_exit(unused);
-}
-
 static int cancel_self_task(void *unused) {
     CHECK_OK(pthread_cancel(pthread_self()));
     pthread_testcancel();

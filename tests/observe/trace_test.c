@@ -215,6 +215,30 @@ TEST(a_full_trace_says_what_it_dropped_and_the_next_has_room) {
     json_decref(trace);
 }
 
+TEST(a_long_name_is_cut_between_characters) {
+    char name[301] = "";
+    for (size_t i = 0; i < sizeof name - 1; i++) name[i] = "é"[i % 2];
+    bobbin_pool *pool = traced(POOL(.cpus = 1));
+    POST(pool, idle_task, NULL, .name = name);
+    json_t *trace = finish(pool);
+    name[254] = '\0';
+    CHECK_EQ(count_events(trace, 'B', name), 1);
+    json_decref(trace);
+}
+
+static int post_to_task(void *pool) {
+    return bobbin_post(pool, idle_task, NULL);
+}
+
+TEST(another_pools_worker_has_a_track_as_an_outside_thread) {
+    bobbin_pool *pool = traced(POOL(.cpus = 1));
+    CHECK_OK(run_on(NULL, post_to_task, pool));
+    json_t *trace = finish(pool);
+    CHECK_THAT(number_at(first_event(trace, 'X', "submit"), "tid"), !=,
+               number_at(first_event(trace, 'B', NULL), "tid"));
+    json_decref(trace);
+}
+
 /* A dump quotes names as JSON does. */
 static int check_own_name_task(void *name) {
     char *dump = written_by(bobbin_pool_dump, bobbin_current_pool());
@@ -290,7 +314,7 @@ static void destroy_two_pools(void) {
     bobbin_pool *first = pool_that_ran("first");
     bobbin_pool_destroy(pool_that_ran("second"));
     bobbin_pool_destroy(first);
-    _exit(0);
+    exit_child(0);
 }
 
 TEST(the_variable_writes_a_file_as_each_pool_is_destroyed) {
@@ -323,4 +347,13 @@ TEST(an_unwritable_path_is_one_line_and_a_blank_one_is_off) {
         CHECK_EQ(occurrences(errors, "\n"), *paths[i] != 0);
         free(errors);
     }
+}
+
+static void stop_trace_by_hand(void) {
+    json_decref(finish(pool_that_ran("only")));
+}
+
+TEST(a_trace_that_was_stopped_by_hand_leaves_no_file) {
+    free(run_traced_to("by_hand.json", stop_trace_by_hand));
+    CHECK_EQ(access("by_hand.json", F_OK), -1);
 }

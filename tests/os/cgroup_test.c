@@ -59,7 +59,7 @@ TEST(missing_and_malformed_tables_are_no_quota) {
     CHECK_EQ(v2_quota("100000 100000\n"), 1);
     put("/proc/self/mountinfo", "\n - \n30 22 - cgroup2\n30 22 0:26 / - cgroup2\n30 22 0:26 / /cg rw cgroup2\n");
     CHECK_EQ(quota(), NO_QUOTA);
-    join_v2("\n0\n0:\n0::app\n1::/app\n");
+    join_v2("\n0\n0:\n0::app\n1::/app\n0:memory:/app\n");
     CHECK_EQ(quota(), NO_QUOTA);
 }
 
@@ -121,6 +121,19 @@ TEST(mount_paths_are_escaped_and_group_names_are_not) {
     put("/proc/self/mountinfo", "30 22 0:26 /a\\134x2db.slice /my\\040-\\040cg\\011 rw - cgroup2 none rw\n");
     put("/my - cg\t/pod:1 \\040/cpu.max", "700000 100000\n");
     CHECK_EQ(quota(), 7);
+}
+
+TEST(a_backslash_that_starts_no_escape_is_kept) {
+    put("/proc/self/cgroup", "0::/\n");
+    put("/proc/self/mountinfo", "30 22 0:26 / /c\\g\\04 rw - cgroup2 none rw\n");
+    put("/c\\g\\04/cpu.max", "700000 100000\n");
+    CHECK_EQ(quota(), 7);
+}
+
+TEST(a_file_that_opens_but_cannot_be_read_is_no_quota) {
+    join_v2("0::/\n");
+    put("/cg/cpu.max/inside", "100000 100000\n");
+    CHECK_EQ(quota(), NO_QUOTA);
 }
 
 /* An overlay mount lists every layer. The end of such a line must not pass for a line of its own. */

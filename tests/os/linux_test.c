@@ -54,6 +54,14 @@ TEST(without_a_mask_the_online_processors_count) {
     CHECK_EQ(count_with(-1, "max 100000\n"), sysconf(_SC_NPROCESSORS_ONLN));
 }
 
+TEST(a_mask_that_cannot_be_read_is_not_adopted) {
+    unsigned count = bobbin__os_cpu_count(false);
+    pretended_cpus = -1;
+    bobbin__os_thread_adopt_process_affinity();
+    pretended_cpus = 0;
+    CHECK_EQ(bobbin__os_cpu_count(false), count);
+}
+
 static void narrow_then_adopt(void *process_count) {
     cpu_set_t one;
     CPU_ZERO(&one);
