@@ -1,5 +1,8 @@
 /* Hearing of threads that end, through the callbacks of fiber-local slots. ExitThread() runs them on the ending thread,
- * above the frames that were running. Windows has no fork. */
+ * above the frames that were running. Windows has no fork.
+ *
+ * The callbacks must not call the loader. Wine runs them under a lock that a starting thread takes inside the loader's.
+ */
 #include "os/win32.h"
 
 #if OS_WINDOWS
@@ -9,15 +12,18 @@ typedef struct hooks_guard {
     void *arg;
 } hooks_guard;
 
+typedef BOOLEAN NTAPI hooks_question(void);
+
 static ATOMIC(const os_hooks *) hooks_given;
+static ATOMIC(hooks_question *) hooks_ask_if_ending;
 /* Each thread's innermost guard, and its value for thread_exit. The release that sets one publishes all before it. */
 static atomic_u32 hooks_guard_slot = FLS_OUT_OF_INDEXES;
 static atomic_u32 hooks_exit_slot = FLS_OUT_OF_INDEXES;
 
 /* ExitProcess() runs the callbacks too, after it has killed the other threads, whatever locks they held. */
 static bool hooks_process_is_ending(void) {
-    typedef BOOLEAN NTAPI question(void);
-    question *ask = (question *)os_find_function(L"ntdll.dll", "RtlDllShutdownInProgress");
+    /* Acquire pairs with the release in bobbin__os_install(). */
+    hooks_question *ask = LOAD(&hooks_ask_if_ending, acquire);
     return ask && ask();
 }
 
@@ -56,6 +62,7 @@ static bool hooks_make_slot(atomic_u32 *slot, PFLS_CALLBACK_FUNCTION callback) {
 bool bobbin__os_install(const os_hooks *hooks) {
     if (LOAD(&hooks_exit_slot, acquire) != FLS_OUT_OF_INDEXES) return true;
     STORE(&hooks_given, hooks, release);
+    STORE(&hooks_ask_if_ending, (hooks_question *)os_find_function(L"ntdll.dll", "RtlDllShutdownInProgress"), release);
     return hooks_make_slot(&hooks_guard_slot, hooks_unwind) && hooks_make_slot(&hooks_exit_slot, hooks_thread_exit);
 }
 

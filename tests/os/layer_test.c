@@ -248,6 +248,20 @@ TEST(a_thread_that_asks_again_as_it_ends_is_noticed_again) {
     CHECK_EQ(hook_calls()->exits, 2);
 }
 
+enum { CHURNERS = 4, CHURN_ROUNDS = 100 };
+
+static void churn_threads(void *unused) {
+    for (int round = 0; round < CHURN_ROUNDS; round++) run_on_a_thread(install_and_notice, unused);
+}
+
+/* The system may hold locks of its own, in either order, around a thread's start and around the hook. */
+TEST(threads_are_noticed_while_others_start) {
+    os_thread *churners[CHURNERS];
+    for (int i = 0; i < CHURNERS; i++) churners[i] = start(churn_threads, NULL);
+    for (int i = 0; i < CHURNERS; i++) bobbin__os_thread_join(churners[i]);
+    CHECK_EQ(hook_calls()->exits, CHURNERS * CHURN_ROUNDS);
+}
+
 static int guards_unwound;
 
 static void note_unwinding(void *depth) {
