@@ -4,8 +4,9 @@
 #include "bobbin.h"
 #include "core/habits.h"
 
-static sighting sample_idle_worker(worker_sample *self, const worker_prober *prober, uint64_t used_ns) {
-    os_state state = self->asleep_in_a_row && !used_ns ? OS_STATE_ASLEEP : prober->state(prober->probe);
+static sighting sample_idle_worker(worker_sample *self, const worker_prober *prober, uint64_t used_ns, bool same_run) {
+    /* A clock that counts in ticks can stand still through many tasks, so it alone does not show an unbroken sleep. */
+    os_state state = self->asleep_in_a_row && !used_ns && same_run ? OS_STATE_ASLEEP : prober->state(prober->probe);
     bool seems_asleep =
         prober->is_loose ? used_ns < SAMPLE_LITTLE_NS : self->at_ns - self->cpu_moved_ns >= SAMPLE_BLIND_NS;
     if (state == OS_STATE_UNKNOWN && seems_asleep) state = OS_STATE_ASLEEP;
@@ -36,7 +37,7 @@ sighting bobbin__sample_worker(worker_sample *self, const worker_prober *prober,
     if (comparable && 2 * used_ns >= span_ns)
         self->asleep_in_a_row = 0;
     else
-        seen = sample_idle_worker(self, prober, used_ns);
+        seen = sample_idle_worker(self, prober, used_ns, runs == before.runs);
     return seen <= SEEN_WANTING_A_CORE && self->cpu_ns - self->run_cpu_ns >= HABIT_LONG_NS ? SEEN_LONG : seen;
 }
 

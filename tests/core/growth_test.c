@@ -92,6 +92,13 @@ TEST(worker_whose_state_is_unknown_is_blocked_after_long_without_cpu_time) {
     }
 }
 
+/* Windows counts CPU time in ticks, so many tasks can pass while the clock stands still. */
+TEST(worker_that_begins_a_task_has_woken_even_if_its_clock_stands_still) {
+    begin_watching();
+    while (after_tick(0, 0, OS_STATE_UNKNOWN) != SEEN_BLOCKED) continue;
+    for (unsigned i = 0; i < 10; i++) CHECK_EQ(after_tick(0, 1, OS_STATE_UNKNOWN), SEEN_WANTING_A_CORE);
+}
+
 TEST(worker_whose_state_is_unknown_stays_loose_while_it_uses_little_cpu_time) {
     watched.is_loose = true;
     for (unsigned i = 0; i < 10; i++)
