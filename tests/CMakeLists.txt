@@ -2,6 +2,9 @@
 
 add_library(bobbin_check OBJECT check.c)
 target_include_directories(bobbin_check PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+if(CMAKE_CROSSCOMPILING_EMULATOR)
+    target_compile_definitions(bobbin_check PUBLIC EMULATED=1) # for SCALED()
+endif()
 
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *_test.c)
 foreach(source IN LISTS suites)

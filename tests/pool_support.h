@@ -17,8 +17,12 @@ enum { SANITIZED = 1, ADDRESSES_CHECKED = 0 };
 enum { SANITIZED = 0, ADDRESSES_CHECKED = 0 };
 #endif
 
-/* For counts that would take too long under a sanitizer. */
-#define SCALED(count) (SANITIZED ? (count) / 10 : (count))
+#ifndef EMULATED
+#define EMULATED 0
+#endif
+
+/* For counts that would take too long under a sanitizer or an emulator. */
+#define SCALED(count) (SANITIZED || EMULATED ? (count) / 10 : (count))
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 #define AS_ARG(number) ((void *)(intptr_t)(number))
 #define HOUR_NS BOBBIN_MS(3600 * 1000)
