@@ -38,7 +38,7 @@ TEST(a_pool_with_a_stuck_task_can_be_given_up) {
     CHECK_EQ(in_child(give_up_then_exit), EXIT_CODE);
 }
 
-static int exit_task(void *unused) {
+static int exit_process(void *unused) {
     (void)unused;
     exit(EXIT_CODE);
 }
@@ -50,7 +50,7 @@ static void destroy_pool(void) {
 static void exit_from_task(void) {
     pool = POOL(0);
     CHECK_OK(atexit(destroy_pool));
-    run_on(pool, exit_task, NULL);
+    run_on(pool, exit_process, NULL);
 }
 
 TEST(a_task_may_exit_into_a_handler_that_destroys_its_pool) {
