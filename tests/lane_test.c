@@ -49,6 +49,24 @@ TEST(an_immediate_task_runs_while_batch_tasks_hold_every_core) {
     }
 }
 
+static int count_and_spin(void *arg) {
+    reposter *self = arg;
+    self->runs++;
+    return spin_task(&self->stop);
+}
+
+TEST(a_batch_turn_on_the_spare_permit_leaves_another_for_short_work) {
+    bobbin_pool *pool = POOL(.cpus = 1);
+    reposter spinners = {0};
+    POST(pool, count_and_spin, &spinners, .lane = BOBBIN_LANE_IMMEDIATE);
+    EVENTUALLY(spinners.runs == 1);
+    CHECK_OK(run_on(pool, return_task, NULL));
+    POST(pool, count_and_spin, &spinners, .lane = BOBBIN_LANE_BATCH);
+    POST_MANY(pool, 10, burn_task, AS_ARG(20000), .lane = BOBBIN_LANE_IMMEDIATE);
+    POST(pool, count_task, &spinners.stop, .lane = BOBBIN_LANE_IMMEDIATE);
+    bobbin_pool_destroy(pool);
+}
+
 TEST(no_lane_starves_another) {
     for (int busy = BOBBIN_LANE_AUTO; busy <= BOBBIN_LANE_IO; busy++) {
         for (int other = BOBBIN_LANE_AUTO; other <= BOBBIN_LANE_IO; other++) {

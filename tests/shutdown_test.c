@@ -218,6 +218,37 @@ TEST(promises_close_once_no_task_could_resolve_them) {
     }
 }
 
+static int await_then_resolve(void *arg) {
+    bobbin_task **pair = arg;
+    CHECK_OK(wait_and_release(pair[0]));
+    return bobbin_resolve(pair[1], 0);
+}
+
+static void *run_one_by_hand(void *queue) {
+    CHECK_EQ(bobbin_queue_run(queue, 1), 1);
+    return NULL;
+}
+
+TEST(a_drain_leaves_promises_open_for_a_manual_task_that_was_just_woken) {
+    for (int round = 0; round < 100; round++) {
+        bobbin_pool *pool = POOL(0);
+        bobbin_queue *manual = new_queue(pool, true);
+        plug busy = PLUG;
+        bobbin_task *pair[] = {SUBMIT(pool, plug_task, &busy, 0), new_promise(pool)};
+        bobbin_task *by_hand = SUBMIT(pool, await_then_resolve, pair, .queue = manual);
+        pthread_t runner = start_thread(run_one_by_hand, manual);
+        EVENTUALLY(bobbin_started(by_hand));
+        close_while_busy(pool, BOBBIN_DRAIN);
+        plug_pull(&busy);
+        shut_down(pool, BOBBIN_DRAIN);
+        join_thread(runner);
+        CHECK_OK(wait_and_release(by_hand));
+        bobbin_release(pair[1]);
+        bobbin_queue_destroy(manual);
+        bobbin_pool_destroy(pool);
+    }
+}
+
 static void *drain_thread(void *pool) {
     shut_down(pool, BOBBIN_DRAIN);
     return NULL;

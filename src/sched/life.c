@@ -54,6 +54,7 @@ static void life_init(bobbin_pool *pool, pool_size size) {
     pool->timers.service_wakes_ns = OS_NEVER;
     list_init(&pool->staff.sleepers);
     list_init(&pool->staff.leavers);
+    list_init(&pool->staff.waiting_visitors);
     list_init(&pool->watch.open_ends);
     list_init(&pool->watch.handlers);
     list_init(&pool->watch.manual_queues);

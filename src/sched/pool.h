@@ -141,9 +141,11 @@ typedef struct {
     atomic_u32 alive, peak_threads;
     unsigned wanted[MODE_COUNT]; /* for the service thread to start */
     unsigned io_arriving;        /* summoned for IO, and yet to take a task */
+    unsigned loans;              /* active workers that are `on_loan` */
     unsigned quiet_waiters, room_waiters;
     list_node sleepers; /* newest first */
     list_node leavers;
+    list_node waiting_visitors; /* frames */
     seat *spare_seats;
     uint64_t refused_until_ns, refused_since_ns; /* after a thread failed to start */
     uint64_t trim_at_ns;
@@ -168,7 +170,6 @@ struct bobbin_pool {
 
     OWN_LINE crew crew;
     OWN_LINE atomic_u64 visitors; /* the low half counts visits in progress, and the high half those that ended */
-    atomic_u32 waiting_visitors;
     atomic_u32 references; /* its owner, groups, queues, outside seats and calls that wait; tasks hold the heap */
     atomic_u64 counts[COUNT_KINDS]; /* by threads with no seat */
     OWN_LINE pool_staff staff;

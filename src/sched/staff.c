@@ -50,6 +50,7 @@ static void staff_count_long(worker *self, int change) {
     if (!LOAD(&self->is_long, relaxed) || worker_mode_of(self) != MODE_ACTIVE) return;
     BUMP(&self->seat.pool->long_running, (uint32_t)change);
     if (self->in_batch) BUMP(&self->seat.pool->batch_running, (uint32_t)change);
+    if (self->on_loan) self->seat.pool->staff.loans += (unsigned)change;
 }
 
 void bobbin__set_mode(worker *self, worker_mode mode) {
@@ -66,7 +67,7 @@ void bobbin__set_mode(worker *self, worker_mode mode) {
 void bobbin__set_long(worker *self, bool is_long) {
     staff_count_long(self, -1);
     STORE(&self->is_long, is_long, relaxed);
-    if (!is_long) self->in_batch = false;
+    if (!is_long) self->in_batch = self->on_loan = false;
     staff_count_long(self, 1);
     if (is_long) worker_attend(self, ATTEND_REVIEW);
 }
@@ -74,6 +75,7 @@ void bobbin__set_long(worker *self, bool is_long) {
 void bobbin__enter_batch(worker *self) {
     bobbin__set_long(self, false);
     self->in_batch = true;
+    self->on_loan = !long_work_may_start(self->seat.pool);
     bobbin__set_long(self, true);
 }
 
@@ -190,9 +192,12 @@ void bobbin__refuse_thread(bobbin_pool *pool, worker_mode mode) {
     staff->refused_until_ns = now + MIN_OF(MAX_OF(now - staff->refused_since_ns, RETRY_SOONEST_NS), RETRY_LATEST_NS);
 }
 
-/* Batch tasks that come back from blocking may outnumber the cores, and must still leave a permit for short work. */
+/* Batch tasks may go beyond the cores, when they come back from blocking or take a turn among long immediate ones. They
+ * must still leave a permit for short work. */
 static unsigned staff_permits(bobbin_pool *pool) {
-    return MAX_OF(pool_cpus(pool), LOAD(&pool->batch_running, relaxed)) + !long_work_may_start(pool);
+    if (long_work_may_start(pool)) return pool_cpus(pool);
+    unsigned with_loans = MIN_OF(pool_cpus(pool) + pool->staff.loans, LOAD(&pool->long_running, relaxed));
+    return MAX_OF(with_loans, LOAD(&pool->batch_running, relaxed)) + 1;
 }
 
 static void staff_serve_cpu_work(bobbin_pool *pool) {

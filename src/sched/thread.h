@@ -50,6 +50,8 @@ typedef struct frame {
     bool gave_permit, visiting;
     uint32_t kin_from; /* where on the worker's stack its first child or group member went */
     cancel_handler handler;
+    list_node as_waiter; /* if it is visiting: in its pool's waiting_visitors, while its thread waits on `sleeper` */
+    parker *sleeper;
 } frame;
 
 enum { THREAD_VISITS_KEPT = 4 };

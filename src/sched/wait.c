@@ -28,9 +28,18 @@ static wait_result wait_spin(wait_plan *plan, uint64_t deadline_ns) {
 }
 
 /* A shutdown must know when a task that runs on a visitor's thread is only waiting. */
-static void wait_count_visits(uint32_t change) {
-    for (frame *each = bobbin__self.frame; each; each = each->outer)
-        if (each->visiting) FETCH_ADD(&each->where.pool->waiting_visitors, change, relaxed);
+static void wait_show_visits(bool waiting) {
+    for (frame *each = bobbin__self.frame; each; each = each->outer) {
+        if (!each->visiting) continue;
+        bobbin_pool *pool = each->where.pool;
+        staff_lock(pool);
+        each->sleeper = &bobbin__self.parker;
+        if (waiting)
+            list_append(&pool->staff.waiting_visitors, &each->as_waiter);
+        else
+            list_remove(&each->as_waiter);
+        bobbin__staff_unlock(pool);
+    }
 }
 
 /* Returns the mode to go back to. */
@@ -63,7 +72,7 @@ static wait_result wait_sleep(wait_plan *plan, uint64_t deadline_ns, bool may_ru
     bool hurries = plan->task && deadline_ns == OS_NEVER && !(plan->task->shape & IS_PROMISE) &&
                    !(scope_state(&plan->task->scope) & (TASK_CLAIMED | TASK_URGENT));
     uint64_t wake_ns = hurries ? bobbin__os_now_ns() + WAIT_HURRY_AFTER_NS : deadline_ns;
-    wait_count_visits(1);
+    wait_show_visits(true);
     wait_result result;
     while ((result = wait_look(plan, self, deadline_ns)) == WAIT_GO_ON) {
         if (wake_ns != deadline_ns && bobbin__os_now_ns() >= wake_ns) {
@@ -72,7 +81,7 @@ static wait_result wait_sleep(wait_plan *plan, uint64_t deadline_ns, bool may_ru
         }
         parker_sleep(&bobbin__self.parker, wake_ns);
     }
-    wait_count_visits(UINT32_MAX);
+    wait_show_visits(false);
     for (size_t i = 0; i < plan->ticket_count; i++) bobbin__lot_leave(&plan->tickets[i]);
     if (self) bobbin__switch_mode(self, mode);
     return result;

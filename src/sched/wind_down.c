@@ -13,7 +13,10 @@
 static bool wind_is_calm(service *self, uint64_t visitors) {
     bobbin_pool *pool = self->pool;
     if (bobbin__workers_on_duty(pool) != pool_in_mode(pool, MODE_WAITING)) return false;
-    if ((uint32_t)visitors != LOAD(&pool->waiting_visitors, relaxed)) return false;
+    uint32_t asleep = 0;
+    LIST_EACH(node, &pool->staff.waiting_visitors)
+    asleep += parker_is_asleep(CONTAINER_OF(node, frame, as_waiter)->sleeper);
+    if ((uint32_t)visitors != asleep) return false;
     if ((bobbin__work_is_ready(pool) || io_work_is_ready(pool)) && self->monitor.stalled_ticks < MONITOR_STALL_TICKS)
         return false;
     for (unsigned i = 0; i < self->worker_count; i++) {

@@ -62,6 +62,7 @@ typedef struct worker {
     atomic_u32 mode;
     atomic_flag8 is_long;
     bool in_batch;          /* it is long because it took batch work; only it writes this */
+    bool on_loan;           /* it is in_batch, and took the permit that is kept for short work */
     atomic_word blocked_fn; /* what it was running when it became MODE_LOOSE */
     atomic_u32 attention;
     atomic_flag8 asked_to_rummage;
