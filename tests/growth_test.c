@@ -265,6 +265,17 @@ TEST(lowering_max_threads_ends_idle_workers_now_and_busy_ones_later) {
     bobbin_pool_destroy(pool);
 }
 
+TEST(threads_that_were_ordered_before_a_resize_obey_its_limit) {
+    bobbin_pool *pool = POOL(.cpus = 1);
+    CHECK_OK(bobbin_pool_resize(pool, 1, 200, 200));
+    CHECK_OK(bobbin_pool_resize(pool, 1, 0, 2));
+    unsigned peak = stats_of(pool).peak_threads;
+    settle(pool);
+    CHECK_THAT(stats_of(pool).peak_threads, <=, peak > 2 ? peak : 2);
+    CHECK_OK(run_on(pool, idle_task, NULL));
+    bobbin_pool_destroy(pool);
+}
+
 TEST(workers_that_never_run_dry_obey_a_lower_limit) {
     bobbin_pool *pool = POOL(.cpus = 4);
     reposter forever = {0};

@@ -79,6 +79,19 @@ TEST(wrong_queue_options_are_refused) {
     bobbin_pool_destroy(pool);
 }
 
+static int end_input(void *unused, void **item) {
+    (void)unused, (void)item;
+    return 0;
+}
+
+TEST(a_pipeline_refuses_reserved_fields_that_are_set) {
+    bobbin_stage stage = {.fn = end_input};
+    CHECK_OK(bobbin_pipeline(NULL, &stage, 1, NULL));
+    CHECK_EQ(bobbin_pipeline(NULL, &stage, 1, &(bobbin_pipeline_options){.reserved[3] = 1}), BOBBIN_INVALID);
+    stage.reserved[1] = 1;
+    CHECK_EQ(bobbin_pipeline(NULL, &stage, 1, NULL), BOBBIN_INVALID);
+}
+
 TEST(calls_for_another_kind_of_object_are_refused) {
     bobbin_pool *pool = POOL(.max_threads = 1);
     bobbin_queue *queue;
