@@ -77,11 +77,10 @@ void *bobbin_task_data(bobbin_task *task) {
     return task ? task->arg : NULL;
 }
 
-static bool promise_resolve(bobbin_task *promise, int code, uint64_t flags) {
+/* The caller has a handle of its own, since whoever wakes may release all others and destroy the pool. */
+static bool promise_end(bobbin_task *promise, int code, uint64_t flags) {
     bobbin_pool *pool = task_pool(promise);
     if (pool_is_forked(pool) || state_is_taken(scope_state(&promise->scope))) return false;
-    /* For the visit: whoever wakes may release the last handle, and destroy the pool. */
-    task_retain(promise);
     pool_visit_begin(pool);
     bool won = state_seize(&promise->scope) != 0;
     if (won) {
@@ -90,7 +89,12 @@ static bool promise_resolve(bobbin_task *promise, int code, uint64_t flags) {
         bobbin__task_end_unrun(promise, code);
     }
     pool_visit_end(pool);
-    bobbin__task_release(promise);
+    return won;
+}
+
+static bool promise_resolve(bobbin_task *promise, int code, uint64_t flags) {
+    bool won = promise_end(bobbin_retain(promise), code, flags);
+    bobbin_release(promise);
     return won;
 }
 
@@ -111,17 +115,15 @@ bool bobbin_cancel(bobbin_task *task) {
 }
 
 bobbin_task *bobbin_retain(bobbin_task *task) {
-    if (!task) return NULL;
-    if (task->shape & IS_PROMISE) FETCH_ADD(&TASK_AFTER(task)->pending, 1, relaxed);
-    task_retain(task);
+    if (task) FETCH_ADD(&task->handles, 1, relaxed);
     return task;
 }
 
 void bobbin_release(bobbin_task *task) {
     if (!task || UNLIKELY(pool_is_forked(task_pool(task)))) return;
     heap_prefetch_ahead(task, task->size_class);
-    if (UNLIKELY(task->shape & IS_PROMISE) && dependants_count_down(&TASK_AFTER(task)->pending, 1))
-        promise_resolve(task, BOBBIN_ABORTED, TASK_OBSERVED);
+    if (!count_down_to_last(&task->handles, 1)) return;
+    if (UNLIKELY(task->shape & IS_PROMISE)) promise_end(task, BOBBIN_ABORTED, TASK_OBSERVED);
     bobbin__task_release(task);
 }
 
@@ -139,12 +141,11 @@ int bobbin_promise(bobbin_pool *pool, void *data, bobbin_task **out) {
     if (code) return code;
     pool_visit_begin(pool);
     if (!home->is_worker && !pool_is_open(pool)) code = BOBBIN_CLOSED;
-    bobbin_task *promise = code ? NULL : task_new(pool, home, IS_PROMISE | HAD_HANDLE | HAS_AFTER | HAS_OPEN_END, 0);
+    bobbin_task *promise = code ? NULL : task_new(pool, home, IS_PROMISE | HAD_HANDLE | HAS_OPEN_END, 0);
     if (promise) {
         promise->fn = NULL;
         promise->arg = data;
-        STORE(&TASK_AFTER(promise)->pending, 1, relaxed);
-        STORE(&TASK_AFTER(promise)->code, 0, relaxed);
+        scope_init(&promise->scope, SCOPE_OPEN | TASK_REFERENCE);
         *TASK_TIE(promise, HAS_OPEN_END) = (task_tie){.task = promise};
         bobbin__watch(promise);
     }

@@ -3,6 +3,7 @@
 #include "sched/admit.h"
 #include "sched/cancel.h"
 #include "sched/queue.h"
+#include "sched/report.h"
 #include "sched/staff.h"
 #include "sched/timers.h"
 #include "sched/trace.h"
@@ -89,12 +90,27 @@ static ALWAYS_INLINE int submit_find_shape(submission *self) {
 
 /* ---- Admission ---- */
 
-typedef enum { ENTRY_OWN, ENTRY_ADMITTED, ENTRY_VISITING, ENTRY_RUN_HERE } submit_entry;
+typedef enum { ENTRY_OWN, ENTRY_FOLLOWING, ENTRY_ADMITTED, ENTRY_VISITING, ENTRY_RUN_HERE } submit_entry;
+
+static ALWAYS_INLINE int submit_visit(bobbin_pool *pool) {
+    pool_visit_begin(pool);
+    if (LIKELY(pool_is_open(pool))) return 0;
+    pool_visit_end(pool);
+    return BOBBIN_CLOSED;
+}
+
+/* A plain dependant needs no visit, since no shutdown gets past its unfinished predecessors. If they all finish during
+ * the submit, nothing else has seen the task, and it can still be refused. */
+static ALWAYS_INLINE bool submit_only_follows(const submission *self) {
+    return self->unfinished && (self->shape | HAD_HANDLE) == (HAS_AFTER | HAD_HANDLE) && !self->options->construct;
+}
 
 static ALWAYS_INLINE int submit_enter_pool(submission *self, submit_entry *entry) {
     bobbin_queue *queue = self->options->queue;
     *entry = ENTRY_OWN;
     if (self->home->is_worker) return pool_attention(self->pool) & ATTEND_DISCARD ? BOBBIN_CLOSED : 0;
+    *entry = ENTRY_FOLLOWING;
+    if (submit_only_follows(self)) return pool_is_open(self->pool) ? 0 : BOBBIN_CLOSED;
     *entry = ENTRY_VISITING;
     if (!self->unfinished && !(self->shape & HAS_DUE) && !(queue && queue->options.manual)) {
         *entry = ENTRY_ADMITTED;
@@ -103,10 +119,7 @@ static ALWAYS_INLINE int submit_enter_pool(submission *self, submit_entry *entry
         if (code != ADMIT_RUN_HERE) return code;
         *entry = ENTRY_RUN_HERE;
     }
-    pool_visit_begin(self->pool);
-    if (LIKELY(pool_is_open(self->pool))) return 0;
-    pool_visit_end(self->pool);
-    return BOBBIN_CLOSED;
+    return submit_visit(self->pool);
 }
 
 static ALWAYS_INLINE int submit_enter(submission *self, submit_entry *entry) {
@@ -183,12 +196,13 @@ static ALWAYS_INLINE bool submit_link(submission *self, bobbin_task *task) {
     task_after *after = TASK_AFTER(task);
     edge *edges = TASK_EDGES(task);
     uint32_t linked = 0;
-    /* One more than can be linked, so that the count cannot reach zero before this is done. */
-    STORE(&after->pending, (uint32_t)self->unfinished + 1, relaxed);
+    /* Finished ones are counted too, so that the count cannot reach zero while this has anything left to do. */
+    uint32_t count = (uint32_t)options->after_count;
+    STORE(&after->pending, count, relaxed);
     STORE(&after->code, 0, relaxed);
-    for (size_t i = 0; i < options->after_count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         bobbin_task *before = options->after[i];
-        if (!scope_is_done(&before->scope)) {
+        if (state_follow(&before->scope)) {
             edges[linked].dependant = task;
             if (dependants_add(&before->dependants, &edges[linked])) {
                 linked++;
@@ -197,7 +211,22 @@ static ALWAYS_INLINE bool submit_link(submission *self, bobbin_task *task) {
         }
         failure_record(&after->code, task_observe(before));
     }
-    return !linked || dependants_count_down(&after->pending, (uint32_t)self->unfinished + 1 - linked);
+    return linked != count && count_down_to_last(&after->pending, count - linked);
+}
+
+/* For ENTRY_FOLLOWING, when no predecessor is left. */
+static NOINLINE int submit_overtaken(seat *home, bobbin_task *task) {
+    bobbin_pool *pool = home->pool;
+    if (!submit_visit(pool)) {
+        bobbin__task_advance(task);
+        pool_visit_end(pool);
+        return 0;
+    }
+    int failure = task_inherited_failure(task);
+    if (failure) bobbin__report(pool, NULL, task->fn, task->arg, failure);
+    BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
+    task_free(task, home);
+    return admit_refuse(home, BOBBIN_CLOSED);
 }
 
 static ALWAYS_INLINE void submit_launch(submission *self, bobbin_task *task, submit_entry entry, bool held) {
@@ -246,18 +275,18 @@ static ALWAYS_INLINE int submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, con
 
     BUMP(&home->counts[COUNT_SUBMITTED], 1);
     bool held = self.unfinished || self.shape & (HAS_DUE | HAS_TURN);
-    uint64_t state = SCOPE_OPEN | (held || self.shape & HAS_DEADLINE ? 0 : TASK_READY);
+    uint64_t state = held || self.shape & HAS_DEADLINE ? 0 : TASK_READY;
     if (entry == ENTRY_ADMITTED) state |= TASK_ADMITTED;
-    if (options->queue && options->queue->options.capacity) state |= TASK_BOUNDED;
+    if (options->queue) state |= options->queue->options.capacity ? TASK_QUEUED | TASK_BOUNDED : TASK_QUEUED;
     if (self.shape & HAS_TIES) state |= TASK_OBSERVED;
-    scope_init(&task->scope, state);
+    /* A graph's node is likely to get dependants, and this spares the first of them a step. */
+    if (self.shape & HAS_AFTER) state |= TASK_FOLLOWED;
+    task_open(task, self.shape, state);
     task->fn = fn;
     submit_fill(&self, task, arg, sample);
-    if (out) {
-        STORE(&task->references, 2, relaxed);
-        *out = task;
-    }
+    if (out) *out = task;
     TRACE(self.pool, TRACE_SUBMIT, task, 0, NULL);
+    if (entry == ENTRY_FOLLOWING) return submit_link(&self, task) ? submit_overtaken(home, task) : 0;
     submit_launch(&self, task, entry, held);
     if (entry >= ENTRY_VISITING && !pool_is_forked(self.pool)) pool_visit_end(self.pool);
     return 0;

@@ -30,10 +30,11 @@ static inline bool dependants_add(dependants *self, edge *added) {
     return false;
 }
 
-/* Returns the edges, oldest first. */
-static inline edge *dependants_seal(dependants *self) {
+/* Returns the edges, oldest first. `alone`: every call to dependants_add() happened before this one. */
+static inline edge *dependants_seal(dependants *self, bool alone) {
     edge *oldest = NULL;
-    for (edge *each = EXCHANGE(&self->newest, dependants_seal_mark(self), acq_rel), *next; each; each = next) {
+    edge *newest = alone ? LOAD(&self->newest, relaxed) : EXCHANGE(&self->newest, dependants_seal_mark(self), acq_rel);
+    for (edge *each = newest, *next; each; each = next) {
         next = each->next;
         each->next = oldest;
         oldest = each;
@@ -41,10 +42,10 @@ static inline edge *dependants_seal(dependants *self) {
     return oldest;
 }
 
-/* Takes `count` off what a dependant waits for. True for the one call that ends the wait; acquire and release make
- * that caller see the results of every predecessor. */
-static inline bool dependants_count_down(atomic_u32 *pending, uint32_t count) {
-    return FETCH_SUB(pending, count, acq_rel) == count;
+/* Takes the caller's share off a count of predecessors or handles. True for the one call that leaves none, which need
+ * not write; acquire and release make that caller see all that the others did. */
+static inline bool count_down_to_last(atomic_u32 *pending, uint32_t count) {
+    return LOAD(pending, acquire) == count || FETCH_SUB(pending, count, acq_rel) == count;
 }
 
 #endif

@@ -36,7 +36,7 @@ static inline bool scope_state_is_done(uint64_t state) {
 }
 
 static inline bool scope_is_done(scope *self) {
-    /* Acquire pairs with scope_close() and scope_leave(), and takes in the code and all that the parts did. */
+    /* Acquire pairs with the step that finished it, and takes in the code and all that the parts did. */
     return scope_state_is_done(LOAD(&self->state, acquire));
 }
 

@@ -85,7 +85,7 @@ void bobbin__ranked_hurry(bobbin_pool *pool, bobbin_task *task) {
     lock_drop(&pool->ranked.guard);
     if (before & TASK_LISTED) {
         bobbin__rebalance(pool);
-    } else if (before & TASK_READY && !(task->shape & IS_PERIODIC)) {
+    } else if ((before & (TASK_READY | TASK_URGENT)) == TASK_READY && !(task->shape & IS_PERIODIC)) {
         task_retain(task);
         bobbin__ranked_add(pool, task);
     }

@@ -38,10 +38,6 @@ static void search_note_theft(worker *self, seat *victim) {
     TRACE(self->seat.pool, TRACE_STEAL, NULL, worker_of(victim)->index, NULL);
 }
 
-static void search_pause_until(uint64_t until_ns) {
-    while (bobbin__os_now_ns() < until_ns) cpu_relax();
-}
-
 /* ---- Other seats ---- */
 
 static bool search_stacks(worker *self, seat *victim, pick *out) {
@@ -79,15 +75,15 @@ static void search_prefetch_records(deque *line, uint32_t count, const bobbin_ta
 }
 
 /* A dependant comes through a line only if the workers have caught up with the thread that is building the graph. To
- * run it at once would be to chase that thread node by node. Each dependant that it adds meanwhile is a visit. */
-static void search_let_builder_get_ahead(bobbin_pool *pool) {
+ * run it at once would be to chase that thread node by node. */
+static void search_let_builder_get_ahead(seat *builder) {
     uint64_t began_ns = bobbin__os_now_ns();
-    uint64_t visits = LOAD(&pool->visitors, relaxed);
+    uint64_t nodes = LOAD(&builder->counts[COUNT_SUBMITTED], relaxed);
     for (uint64_t span_ns = BUILDER_FIRST_LAG_NS; span_ns <= BUILDER_MOST_LAG_NS; span_ns *= 2) {
-        search_pause_until(began_ns + span_ns);
-        uint64_t before = visits;
-        visits = LOAD(&pool->visitors, relaxed);
-        if (visits == before) return;
+        while (bobbin__os_now_ns() < began_ns + span_ns) cpu_relax();
+        uint64_t before = nodes;
+        nodes = LOAD(&builder->counts[COUNT_SUBMITTED], relaxed);
+        if (nodes == before) return;
     }
 }
 
@@ -109,7 +105,7 @@ static bool search_line(worker *self, seat *victim, pick *out) {
     if (count > 1) seat_announce(&self->seat);
     if (count == size) pool_offer_room(pool);
     if (count == 1 && !out->job.what && ((bobbin_task *)out->job.arg)->shape & HAS_AFTER)
-        search_let_builder_get_ahead(pool);
+        search_let_builder_get_ahead(victim);
     return count != 0;
 }
 
@@ -143,7 +139,8 @@ static void search_let_submitter_get_ahead(worker *self) {
     bool tiny =
         self->lags == LAGS_LINE || (self->lags == LAGS_STACK && bobbin__os_now_ns() - self->claimed_ns < THEFT_TINY_NS);
     self->lags = LAGS_NONE;
-    if (tiny) search_pause_until(self->claimed_ns + BATCH_LAG_NS);
+    /* The submitter may be waiting for this very core. */
+    while (tiny && bobbin__os_now_ns() < self->claimed_ns + BATCH_LAG_NS) bobbin__os_yield();
 }
 
 /* The roster is pruned whenever a worker rests. If none does, submitters long since idle would slow every search. */

@@ -13,7 +13,7 @@ bobbin_task *bobbin__task_of_post(bobbin_pool *pool, job post, uint64_t state) {
     if (!task) return NULL;
     task->fn = (bobbin_fn *)post.what;
     task->arg = post.arg;
-    scope_init(&task->scope, SCOPE_OPEN | state);
+    task_open(task, 0, state);
     return task;
 }
 
@@ -44,8 +44,7 @@ static NOINLINE void task_last_rites(bobbin_task *task) {
 }
 
 void bobbin__task_release(bobbin_task *task) {
-    /* Acquire and release order every other holder's use before the free. A sole holder has nobody to tell. */
-    if (LOAD(&task->references, acquire) != 1 && FETCH_SUB(&task->references, 1, acq_rel) != 1) return;
+    if (!state_release(&task->scope)) return;
     if (UNLIKELY(scope_code(&task->scope) || task->shape & (HAS_HOOKS | HAS_TURN))) task_last_rites(task);
     task_free(task, seat_if_any(task_pool(task)));
 }
@@ -75,7 +74,7 @@ static void task_tell_dependant(bobbin_task *dependant, bobbin_task *finished, b
     heap_prefetch_ahead(dependant, dependant->size_class);
     if (UNLIKELY(scope_code(&finished->scope)) && !state_is_taken(scope_state(&dependant->scope)))
         failure_record(&TASK_AFTER(dependant)->code, task_observe(finished));
-    if (!dependants_count_down(&TASK_AFTER(dependant)->pending, 1)) return;
+    if (!count_down_to_last(&TASK_AFTER(dependant)->pending, 1)) return;
     bobbin_pool *its_pool = dependant->shape & HAS_OPEN_END ? task_pool(dependant) : pool;
     if (LIKELY(its_pool == pool)) {
         bobbin__task_advance(dependant);
@@ -147,17 +146,20 @@ static ALWAYS_INLINE bobbin_task *task_finish_one(bobbin_task *task, bobbin_pool
     bobbin_group *group = task_group(task);
     bobbin_task *parent = task_parent(task);
 
-    if (shape & HAD_HANDLE) {
-        if (scope_close(&task->scope)) pool_wake_waiters(pool, &task->scope);
-        for (edge *each = dependants_seal(&task->dependants), *next; each; each = next) {
+    uint64_t before = state_finish(&task->scope);
+    if (before & SCOPE_WAITED) pool_wake_waiters(pool, &task->scope);
+    if (before & TASK_FOLLOWED) {
+        for (edge *each = dependants_seal(&task->dependants, state_has_one_holder(before)), *next; each; each = next) {
             next = each->next;
             task_tell_dependant(each->dependant, task, pool);
         }
     }
-    if (UNLIKELY(shape & HAS_HOOKS) && shape & HAS_TIES)
-        task_release_while_tied(task);
-    else
-        bobbin__task_release(task);
+    if (state_finish_keeps(before)) {
+        if (UNLIKELY(shape & HAS_HOOKS) && shape & HAS_TIES)
+            task_release_while_tied(task);
+        else
+            bobbin__task_release(task);
+    }
     if (group) task_leave_group(group, worker_of(home));
     if (!parent) return NULL;
     failure_record(&parent->scope.code, code);
@@ -179,5 +181,5 @@ void bobbin__task_returned(bobbin_task *task, int code) {
     failure_record(&task->scope.code, code);
     /* The slot is not kept for children, which may be waiting for it. */
     if (UNLIKELY(task->shape & HAS_TURN) && !scope_left_last(scope_state(&task->scope), 1)) bobbin__queue_leave(task);
-    if (scope_left_last(scope_leave(&task->scope, 1), 1)) bobbin__task_finish(task);
+    if (state_return(&task->scope)) bobbin__task_finish(task);
 }

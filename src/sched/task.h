@@ -1,7 +1,7 @@
 /* A task's record: one cache line, followed by only those sections that its options need, its edges and its copy.
  *
- * A reference is held by each handle, by each container that has an entry for the task (a deque, a ranked list, a
- * queue, an alarm, its edges together, the pool's list of open ends), and by the thread that has claimed it. */
+ * A reference is held by its handles together, by each container that has an entry for the task (a deque, a ranked
+ * list, a queue, an alarm, its edges together, the pool's list of open ends), and by the thread that has claimed it. */
 #ifndef BOBBIN_SCHED_TASK_H
 #define BOBBIN_SCHED_TASK_H
 
@@ -15,7 +15,7 @@
 
 struct bobbin_task {
     scope scope;
-    atomic_u32 references;
+    atomic_u32 handles;
     uint16_t shape;
     uint8_t size_class;
     rank rank;
@@ -40,7 +40,7 @@ typedef struct {
 } task_hooks;
 
 typedef struct {
-    alignas(16) atomic_u32 pending; /* unfinished predecessors; for a promise, handles */
+    alignas(16) atomic_u32 pending; /* unfinished predecessors */
     atomic_i32 code;                /* their failure */
 } task_after;
 
@@ -150,7 +150,7 @@ static inline int task_inherited_failure(bobbin_task *task) {
 }
 
 static inline void task_retain(bobbin_task *task) {
-    FETCH_ADD(&task->references, 1, relaxed);
+    state_retain(&task->scope);
 }
 
 /* Marks a finished task's failure as heard, and returns its code. */
@@ -184,21 +184,25 @@ static inline job job_of_task(bobbin_task *task) {
     return (job){0, task};
 }
 
-/* Makes a held record with one reference and its sections unset. `home` is the caller's seat in the pool, or NULL. */
+/* Makes a record with its scope and sections unset. `home` is the caller's seat in the pool, or NULL. */
 static ALWAYS_INLINE bobbin_task *task_new(bobbin_pool *pool, seat *home, unsigned shape, size_t more_bytes) {
     size_t bytes = task_offset(shape, SECTIONS_END) + more_bytes;
     unsigned size_class = heap_class_for(bytes);
     bobbin_task *task = LIKELY(home) ? heap_take(&pool->heap, &home->cache, size_class, bytes)
                                      : bobbin__heap_take_one(&pool->heap, size_class, bytes);
     if (UNLIKELY(!task)) return NULL;
-    scope_init(&task->scope, SCOPE_OPEN);
-    STORE(&task->references, 1, relaxed);
+    STORE(&task->handles, 1, relaxed);
     STORE(&task->dependants.newest, NULL, relaxed);
     if (shape & HAS_TIES) STORE(&task->scope.checked_epoch, LOAD(&pool->cancel_epoch, relaxed) - 1, relaxed);
     task->shape = (uint16_t)shape;
     task->size_class = (uint8_t)size_class;
     task->rank = 0;
     return task;
+}
+
+/* Gives the task a reference for the caller, and one for its handle if it has one. */
+static ALWAYS_INLINE void task_open(bobbin_task *task, unsigned shape, uint64_t state) {
+    scope_init(&task->scope, state | SCOPE_OPEN | (shape & HAD_HANDLE ? 2 : 1) * TASK_REFERENCE);
 }
 
 static inline void task_free(bobbin_task *task, seat *home) {

@@ -1,5 +1,4 @@
-/* Scopes, with a waiter that sleeps in the lot and frees the scope as soon as it is done; and dependants. */
-#include "core/dependants.h"
+/* Scopes, with a waiter that sleeps in the lot and frees the scope as soon as it is done. */
 #include "core/scope.h"
 #include "model.h"
 #include "sync/lot.h"
@@ -92,56 +91,4 @@ static void cancellation(void) {
 
 TEST(scope_cancel_carries_its_reason) {
     model_check(cancellation, 500);
-}
-
-enum { EARLIER = 2, LATER = 2 };
-
-typedef struct {
-    edge edges[EARLIER];
-    atomic_u32 pending;
-    int runs;
-} successor;
-
-typedef struct {
-    dependants lists[EARLIER];
-    int results[EARLIER];
-    successor later[LATER];
-    int finished, attached;
-} graph;
-
-static void count_down(graph *self, successor *later, uint32_t count) {
-    if (!dependants_count_down(&later->pending, count)) return;
-    for (unsigned i = 0; i < EARLIER; i++) REQUIRE(self->results[i] == 1);
-    later->runs++;
-}
-
-static void finish(void *arg) {
-    graph *self = arg;
-    int index = model_tally(&self->finished, 1) - 1;
-    self->results[index] = 1;
-    for (edge *each = dependants_seal(&self->lists[index]); each; each = each->next)
-        count_down(self, each->dependant, 1);
-}
-
-/* Holds one count of its own until all its edges are in. */
-static void attach(void *arg) {
-    graph *self = arg;
-    successor *later = &self->later[model_tally(&self->attached, 1) - 1];
-    STORE(&later->pending, EARLIER + 1, relaxed);
-    uint32_t mine = 1;
-    for (unsigned i = 0; i < EARLIER; i++) {
-        later->edges[i].dependant = later;
-        mine += !dependants_add(&self->lists[i], &later->edges[i]);
-    }
-    count_down(self, later, mine);
-}
-
-static void attach_beside_finish(void) {
-    graph self = {0};
-    TOGETHER(&self, finish, finish, attach, attach);
-    for (unsigned i = 0; i < LATER; i++) REQUIRE(self.later[i].runs == 1);
-}
-
-TEST(dependant_runs_once_and_sees_every_predecessor) {
-    model_check(attach_beside_finish, 10000);
 }

@@ -3,6 +3,7 @@
 #include "model.h"
 
 enum { FAILURE = 7 };
+#define SHARED (SCOPE_OPEN | 2 * TASK_REFERENCE)
 
 typedef struct {
     scope scope;
@@ -21,7 +22,7 @@ static void use_claim(task *self, uint64_t before) {
 static void end(task *self) {
     REQUIRE(model_tally(&self->ends, 1) == 1);
     self->body++;
-    scope_close(&self->scope);
+    state_finish(&self->scope);
 }
 
 static void offer(task *self) {
@@ -32,7 +33,7 @@ static void offer(task *self) {
 static void run(task *self) {
     model_tally(&self->starts, 1);
     if (scope_is_cancelled(&self->scope)) REQUIRE(self->reason == 1);
-    REQUIRE(scope_left_last(scope_leave(&self->scope, 1), 1));
+    REQUIRE(state_return(&self->scope));
     bool repeats = --self->periods > 0;
     self->body++;
     if (repeats && state_rearm(&self->scope))
@@ -109,7 +110,7 @@ static void fill_in_and_make_ready(void *arg) {
 static void claimers_race(void) {
     task self = {.periods = 1 + (int)model_choose(3)};
     int periods = self.periods;
-    scope_init(&self.scope, SCOPE_OPEN);
+    scope_init(&self.scope, SHARED);
     TOGETHER(&self, fill_in_and_make_ready, claim, claim, watch);
     finish_and_check(&self);
     REQUIRE(self.starts == periods);
@@ -121,7 +122,7 @@ TEST(task_runs_once_a_period_whoever_claims_it) {
 
 static void everyone_races(void) {
     task self = {.periods = 1 + (int)model_choose(3)};
-    scope_init(&self.scope, SCOPE_OPEN);
+    scope_init(&self.scope, SHARED);
     if (model_choose(2)) {
         TOGETHER(&self, make_ready, claim, cancel, seize, watch);
     } else {
