@@ -106,11 +106,11 @@ static size_t loop_run_parts(loop *self, const context *where, unsigned slot, un
     size_t most = self->most;
     size_t done = 0;
     uint64_t last_ns = most ? bobbin__os_now_ns() : 0;
-    for (unsigned visited = lowest; visited < parts;) {
+    for (unsigned unvisited = parts - lowest; unvisited;) {
         loop_part *part = &self->parts[index];
         size_t begin = LOAD(&part->next, relaxed);
         if (begin == part->end) {
-            visited++;
+            unvisited--;
             index = index + 1 < parts ? index + 1 : lowest;
             continue;
         }

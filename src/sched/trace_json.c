@@ -55,19 +55,23 @@ static void json_write_begin(json_writer *self, const trace_event *event) {
     if (event->subject) json_write_arrow(self, 'f', event);
 }
 
-/* The monitor may find a worker blocked across several tasks, so these cannot be slices that nest among them. */
+/* The monitor may find a worker blocked across several tasks, so these cannot be slices that nest among them. With no
+ * reason, it writes the end. */
+static void json_write_blocked(json_writer *self, json_track *track, const char *why, uint64_t at_ns) {
+    json_begin_event(self, why ? 'b' : 'e', track->track, at_ns);
+    fprintf(self->stream, ",\"cat\":\"blocking\",\"name\":\"worker %" PRIu32 " blocked\",\"id\":%" PRIu32,
+            track->track - 1, track->track);
+    if (why) fprintf(self->stream, ",\"args\":{\"why\":\"%s\"}", why);
+    fputc('}', self->stream);
+}
+
 static void json_write_blocking(json_writer *self, json_track *track, worker_mode mode, uint64_t at_ns) {
     const char *why = mode == MODE_WAITING   ? "in a wait"
                       : mode == MODE_BLOCKED ? "announced"
                       : mode == MODE_LOOSE   ? "detected"
                                              : NULL;
-    for (int begins = !track->blocked; begins <= (why != NULL); begins++) {
-        json_begin_event(self, begins ? 'b' : 'e', track->track, at_ns);
-        fprintf(self->stream, ",\"cat\":\"blocking\",\"name\":\"worker %" PRIu32 " blocked\",\"id\":%" PRIu32,
-                track->track - 1, track->track);
-        if (begins) fprintf(self->stream, ",\"args\":{\"why\":\"%s\"}", why);
-        fputc('}', self->stream);
-    }
+    if (track->blocked) json_write_blocked(self, track, NULL, at_ns);
+    if (why) json_write_blocked(self, track, why, at_ns);
     track->blocked = why != NULL;
 }
 
