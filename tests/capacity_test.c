@@ -156,6 +156,23 @@ TEST(workers_loop_callers_timers_and_dependants_pass_the_limit) {
     bobbin_pool_destroy(self.pool);
 }
 
+static int post_from_start_hook(void *arg, unsigned index) {
+    jam *self = arg;
+    (void)index;
+    latch_wait(&self->leave);
+    return post_a_hundred(self);
+}
+
+TEST(a_start_hook_passes_the_limit_rather_than_wait_for_its_own_worker) {
+    jam self = {.leave = LATCH(1)};
+    self.pool = POOL(.max_threads = 1, .capacity = 1, .on_thread_start = post_from_start_hook, .user = &self);
+    post_one(&self);
+    latch_count_down(&self.leave);
+    settle(self.pool);
+    CHECK_EQ(self.runs, 101);
+    bobbin_pool_destroy(self.pool);
+}
+
 static int fill_task(void *self) {
     return fill(self);
 }

@@ -81,6 +81,20 @@ TEST(a_posted_parent_passes_its_childs_failure_on) {
 
 enum { BROOD = 20000 };
 
+static int adopt_into_group_task(void *group) {
+    POST(NULL, fail_task, NULL, .child = true, .group = group);
+    return 0;
+}
+
+TEST(a_child_and_its_parent_end_in_their_own_groups) {
+    bobbin_pool *pool = POOL(.max_threads = 1);
+    bobbin_group *parents = new_group(pool, 0), *children = new_group(pool, 0);
+    CHECK_OK(bobbin_group_post(parents, adopt_into_group_task, children));
+    CHECK_EQ(wait_and_destroy(parents), FAILURE);
+    CHECK_EQ(wait_and_destroy(children), FAILURE);
+    bobbin_pool_destroy(pool);
+}
+
 static int mark_task(void *mark) {
     ++*(char *)mark;
     return 0;

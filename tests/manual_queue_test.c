@@ -139,6 +139,23 @@ TEST(a_manual_task_is_a_task_of_the_pool) {
     close_loop(self);
 }
 
+static int run_three_task(void *queue) {
+    CHECK_EQ(bobbin_queue_run(queue, SIZE_MAX), 3);
+    return 0;
+}
+
+TEST(the_pools_only_worker_may_be_the_loop) {
+    bobbin_pool *pool = POOL(.max_threads = 1);
+    bobbin_queue *queue = new_queue(pool, true);
+    int turn = 0;
+    for (int i = 0; i < 3; i++) POST_IN_TURN(pool, &turn, i, .queue = queue);
+    CHECK_OK(run_on(pool, run_three_task, queue));
+    settle(pool);
+    CHECK_EQ(balanced_stats(pool).completed, 4);
+    bobbin_queue_destroy(queue);
+    bobbin_pool_destroy(pool);
+}
+
 static void *run_one(void *queue) {
     CHECK_EQ(bobbin_queue_run(queue, 1), 1);
     return NULL;

@@ -286,6 +286,21 @@ TEST(a_full_queue_drops_its_oldest) {
     finish(&full, BOBBIN_DROPPED);
 }
 
+TEST(a_task_that_has_its_slot_but_no_worker_is_still_the_oldest) {
+    bobbin_pool *pool = POOL(.max_threads = 1);
+    bobbin_queue *queue = QUEUE(pool, .capacity = 2, .overflow = BOBBIN_DROP_OLDEST);
+    plug busy = PLUG;
+    plug_in(pool, &busy);
+    int turn = 0;
+    bobbin_task *oldest = SUBMIT(pool, forbidden_task, NULL, .queue = queue);
+    for (int i = 0; i < 2; i++) POST_IN_TURN(pool, &turn, i, .queue = queue);
+    CHECK_EQ(wait_and_release(oldest), BOBBIN_DROPPED);
+    plug_pull(&busy);
+    bobbin_queue_destroy(queue);
+    bobbin_pool_destroy(pool);
+    CHECK_EQ(turn, 2);
+}
+
 TEST(a_cancelled_task_gives_its_room_back) {
     full_queue full;
     fill(&full, 0, BOBBIN_REJECT);
@@ -347,6 +362,20 @@ TEST(a_queues_backlog_counts_towards_the_pools_capacity) {
         plug_pull(&busy);
         settle(pool);
     }
+    bobbin_queue_destroy(queue);
+    bobbin_pool_destroy(pool);
+}
+
+TEST(a_task_that_the_pool_refuses_keeps_no_room_in_its_queue) {
+    bobbin_pool *pool = POOL(.max_threads = 1, .capacity = 1, .overflow = BOBBIN_REJECT);
+    bobbin_queue *queue = QUEUE(pool, .capacity = 1);
+    plug busy = PLUG;
+    plug_in(pool, &busy);
+    post(pool, succeed_task, NULL);
+    CHECK_EQ(bobbin_submit(pool, forbidden_task, NULL, &(bobbin_task_options){.queue = queue}, NULL), BOBBIN_FULL);
+    plug_pull(&busy);
+    settle(pool);
+    CHECK_OK(RUN(pool, succeed_task, NULL, .queue = queue));
     bobbin_queue_destroy(queue);
     bobbin_pool_destroy(pool);
 }

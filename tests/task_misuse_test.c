@@ -79,6 +79,17 @@ TEST(wrong_queue_options_are_refused) {
     bobbin_pool_destroy(pool);
 }
 
+static int forbidden_range(void *arg, size_t begin, size_t end, unsigned slot) {
+    (void)begin, (void)end, (void)slot;
+    return forbidden_task(arg);
+}
+
+TEST(wrong_loop_options_are_refused) {
+    const bobbin_loop_options mistakes[] = {{.slots = BOBBIN_THREAD_LIMIT + 1}, {.reserved[3] = 1}};
+    for (int i = 0; i < LENGTH(mistakes); i++)
+        CHECK_EQ(bobbin_for(NULL, 1, forbidden_range, NULL, &mistakes[i]), BOBBIN_INVALID);
+}
+
 static int end_input(void *unused, void **item) {
     (void)unused, (void)item;
     return 0;
@@ -177,6 +188,22 @@ TEST(waiting_for_a_later_task_is_a_deadlock_only_in_a_serial_queue) {
         bobbin_release(earlier);
         bobbin_queue_destroy(queue);
     }
+    bobbin_pool_destroy(pool);
+}
+
+static int wait_outside_own_queue_task(void *other_queue) {
+    bobbin_group *group = new_group(NULL, 0);
+    CHECK_OK(bobbin_group_post(group, fail_task, NULL));
+    CHECK_EQ(wait_and_destroy(group), FAILURE);
+    return RUN(NULL, fail_task, NULL, .queue = other_queue);
+}
+
+TEST(a_serial_queues_task_may_wait_for_a_group_and_for_another_queue) {
+    bobbin_pool *pool = POOL(.max_threads = 1);
+    bobbin_queue *queue = QUEUE(pool, 0), *other = QUEUE(pool, 0);
+    CHECK_EQ(RUN(pool, wait_outside_own_queue_task, other, .queue = queue), FAILURE);
+    bobbin_queue_destroy(other);
+    bobbin_queue_destroy(queue);
     bobbin_pool_destroy(pool);
 }
 

@@ -63,6 +63,21 @@ TEST(open_promises_close_and_free_their_waiters) {
     }
 }
 
+TEST(a_drain_closes_the_promise_that_holds_the_only_thread_and_then_runs_the_rest) {
+    for (int lane = BOBBIN_LANE_AUTO; lane <= BOBBIN_LANE_IO; lane++) {
+        bobbin_pool *pool = POOL(.max_threads = 1, .on_error = ignore_error);
+        bobbin_task *promise = new_promise(pool);
+        bobbin_task *waiter = SUBMIT(pool, await_handle_task, promise, 0);
+        EVENTUALLY(bobbin_started(waiter));
+        bobbin_task *behind = SUBMIT(pool, succeed_task, NULL, .lane = (bobbin_lane)lane);
+        shut_down(pool, BOBBIN_DRAIN);
+        CHECK_EQ(code_of_finished(waiter), BOBBIN_CLOSED);
+        CHECK_OK(code_of_finished(behind));
+        bobbin_release(promise);
+        bobbin_pool_destroy(pool);
+    }
+}
+
 TEST(a_closed_pool_makes_nothing_new) {
     bobbin_pool *pool = POOL(0);
     shut_down(pool, BOBBIN_DRAIN);
@@ -178,6 +193,46 @@ TEST(only_a_discard_calls_the_handlers) {
     shut_down(pool, BOBBIN_DISCARD);
     CHECK_OK(code_of_finished(task));
     CHECK_EQ(errors.count, 0);
+    bobbin_pool_destroy(pool);
+}
+
+static int await_cancel_range(void *started, size_t begin, size_t end, unsigned slot) {
+    (void)begin, (void)end, (void)slot;
+    return await_cancel_task(started);
+}
+
+typedef struct {
+    bobbin_pool *other;
+    latch started;
+} excursion;
+
+static int loop_elsewhere_task(void *arg) {
+    excursion *self = arg;
+    return bobbin_for(self->other, 1, await_cancel_range, &self->started, NULL);
+}
+
+TEST(a_discard_reaches_a_tasks_loop_on_another_pool) {
+    bobbin_pool *pool = POOL(0);
+    excursion trip = {POOL(0), LATCH(1)};
+    bobbin_task *task = SUBMIT(pool, loop_elsewhere_task, &trip, 0);
+    latch_wait(&trip.started);
+    shut_down(pool, BOBBIN_DISCARD);
+    CHECK_EQ(code_of_finished(task), BOBBIN_CANCELLED);
+    bobbin_pool_destroy(trip.other);
+    bobbin_pool_destroy(pool);
+}
+
+static int discard_range(void *runs, size_t begin, size_t end, unsigned slot) {
+    (void)begin, (void)end, (void)slot;
+    CHECK_EQ(bobbin_pool_shutdown(bobbin_current_pool(), BOBBIN_DISCARD, BOBBIN_FOREVER), BOBBIN_DEADLOCK);
+    return count_task(runs);
+}
+
+TEST(a_discard_stops_an_outside_threads_loop) {
+    bobbin_pool *pool = POOL(.cpus = 1);
+    atomic_int runs = 0;
+    CHECK_EQ(bobbin_for(pool, SIZE_MAX, discard_range, &runs, NULL), BOBBIN_CANCELLED);
+    CHECK_EQ(runs, 1);
     bobbin_pool_destroy(pool);
 }
 

@@ -144,6 +144,17 @@ TEST(a_child_cannot_touch_the_parents_work_or_its_descriptor) {
     bobbin_pool_destroy(pool);
 }
 
+TEST(a_child_does_not_write_its_parents_trace) {
+    char path[32];
+    snprintf(path, sizeof path, "trace_%d.json", (int)getpid());
+    CHECK_OK(setenv("BOBBIN_TRACE", path, 1));
+    pool = POOL(0);
+    CHECK_OK(in_child(just_exit));
+    CHECK_EQ(access(path, F_OK), -1);
+    bobbin_pool_destroy(pool);
+    CHECK_OK(remove(path));
+}
+
 static int fork_task(void *unused) {
     (void)unused;
     return in_child(use_a_new_pool) | in_child(use_inherited_pool) | in_child(just_exit);

@@ -117,6 +117,32 @@ TEST(a_stolen_arm_borrows_the_joiners_rounding) {
     bobbin_pool_destroy(pool);
 }
 
+#ifdef __GLIBC__
+static long double divide(long double dividend, long double divisor) {
+    volatile long double operands[] = {dividend, divisor};
+    volatile long double quotient = operands[0] / operands[1];
+    return quotient;
+}
+
+static int divide_by_zero_on_start(void *user, unsigned index) {
+    (void)user, (void)index;
+    return divide(1, 0) < 0;
+}
+
+static int divide_safely_task(void *traps) {
+    CHECK_EQ(fegetexcept(), *(int *)traps);
+    return divide(6, 3) != 2;
+}
+
+TEST(a_joiners_traps_do_not_fire_for_what_its_thief_did_earlier) {
+    bobbin_pool *pool = POOL(.cpus = 2, .on_thread_start = divide_by_zero_on_start);
+    feenableexcept(FE_DIVBYZERO); /* some processors cannot trap */
+    int traps = fegetexcept();
+    CHECK_OK(join_stolen(pool, divide_safely_task, &traps));
+    bobbin_pool_destroy(pool);
+}
+#endif
+
 static void check_thread_names(const char *name, const char *prefix) {
     int others = threads_named(prefix).count;
     bobbin_pool *pool = POOL(.name = name, .min_threads = 3, .max_threads = 3);

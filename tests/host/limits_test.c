@@ -32,6 +32,7 @@ static void create_without_threads(void) {
     CHECK(pool == NULL);
     CHECK_THAT(bobbin_post(NULL, count_task, &runs), <, 0);
     CHECK_OK(bobbin_join(NULL, count_task, &runs, count_task, &runs));
+    CHECK_EQ(bobbin_join(NULL, return_task, AS_ARG(5), return_task, AS_ARG(6)), 5);
     set_limit(RLIMIT_NPROC, usual);
     check_pool_works(NULL);
     CHECK_EQ(runs, 2);

@@ -54,6 +54,26 @@ TEST(a_posted_task_is_reported_and_its_workers_other_tasks_run) {
     CHECK(log.last_arg == &runs);
 }
 
+static int start_only_one_worker(void *user, unsigned index) {
+    static atomic_int starts;
+    (void)user, (void)index;
+    return starts++;
+}
+
+static int leave_a_task_behind(void *unrun) {
+    POST(NULL, fate_task, unrun, .cleanup = fate_cleanup);
+    return exit_task(NULL);
+}
+
+TEST(a_discard_ends_the_tasks_of_a_worker_that_cannot_be_replaced) {
+    bobbin_pool *pool = POOL(.max_threads = 1, .on_thread_start = start_only_one_worker, .on_error = ignore_error);
+    fate unrun = {0};
+    CHECK_EQ(run_on(pool, leave_a_task_behind, &unrun), BOBBIN_ABORTED);
+    CHECK_OK(bobbin_pool_shutdown(pool, BOBBIN_DISCARD, BOBBIN_FOREVER));
+    CHECK_FATE(unrun, 0, BOBBIN_CANCELLED);
+    bobbin_pool_destroy(pool);
+}
+
 TEST(a_group_and_a_queue_go_on) {
     bobbin_pool *pool = POOL(.cpus = 2);
     bobbin_group *group = new_group(pool, 0);
@@ -159,6 +179,42 @@ static void check_exit_waits_for_helpers(bobbin_fn *fn) {
 
 TEST(an_exiting_joiner_waits_for_its_thief) {
     check_exit_waits_for_helpers(exit_under_a_thief);
+}
+
+typedef struct {
+    latch offered, exiting;
+} errand;
+
+static int exit_on_errand(void *self) {
+    latch_count_down(&((errand *)self)->exiting);
+    return exit_task(NULL);
+}
+
+static int outlast_errand(void *arg) {
+    errand *self = arg;
+    latch_count_down(&self->offered);
+    latch_wait(&self->exiting);
+    return 0;
+}
+
+static int offer_errand(void *self) {
+    helpers_inside++;
+    CHECK_EQ(bobbin_join(NULL, outlast_errand, self, exit_on_errand, self), BOBBIN_ABORTED);
+    linger();
+    helpers_inside--;
+    return 0;
+}
+
+static int exit_while_helping_the_thief(void *pool) {
+    errand self = {LATCH(1), LATCH(1)};
+    return bobbin_join(pool, await_latch_task, &self.offered, offer_errand, &self);
+}
+
+TEST(a_joiner_that_exits_in_its_thiefs_arm_waits_for_the_thief) {
+    bobbin_pool *pool = POOL(.cpus = 2, .max_threads = 2);
+    CHECK_EQ(run_on(pool, exit_while_helping_the_thief, pool), BOBBIN_ABORTED);
+    CHECK_EQ(helpers_inside, 0);
+    check_recovered(pool);
 }
 
 static int exit_deep_in_joins(void *depth) {

@@ -30,6 +30,7 @@ static inline random_name name_from_seed(uint64_t seed) {
         {"\x1b[2J", NULL},
         {"\x7f", NULL},
         {"\xc2\x9b", NULL},
+        {"\xc2\xa3", NULL},
         {"\xc3\xa9", NULL},
         {"\xe0\xa0\x80", NULL},
         {"\xed\x9f\xbf", NULL},

@@ -151,6 +151,16 @@ TEST(lines_of_any_length_are_passed_over) {
     }
 }
 
+TEST(a_last_line_needs_no_newline_but_the_end_of_a_long_one_is_no_line) {
+    static char membership[8192];
+    join_v2("0::/app");
+    put("/cg/app/cpu.max", "300000 100000\n");
+    CHECK_EQ(quota(), 3);
+    snprintf(membership, sizeof membership, "%0*d0::/app", 4096, 0);
+    join_v2(membership);
+    CHECK_EQ(quota(), NO_QUOTA);
+}
+
 TEST(a_group_too_deep_to_name_is_no_quota) {
     static char membership[PATH_MAX + 16];
     for (int length = PATH_MAX - 64; length < PATH_MAX + 8; length++) {
