@@ -121,12 +121,13 @@ bool bobbin__help(wait_plan *plan) {
     return help_has_parts_to_find(plan) && (help_from_own_stack(self, plan) || help_from_lists(self, plan, false));
 }
 
-static void help_empty_into_lists(bobbin_pool *pool, deque *from, uint64_t post_state) {
+/* Returns false if memory ran out first. */
+static bool help_empty_into_lists(bobbin_pool *pool, deque *from, uint64_t post_state) {
     for (uint32_t left = deque_size(from); left; left--) {
         /* The record comes first, since a post cannot be put back. */
         bobbin_task *spare = bobbin__task_of_post(pool, (job){0}, post_state);
         job item;
-        if (!spare) return;
+        if (!spare) return false;
         bool taken = deque_steal(from, &item);
         if (taken && item.what) {
             spare->fn = (bobbin_fn *)item.what;
@@ -135,20 +136,23 @@ static void help_empty_into_lists(bobbin_pool *pool, deque *from, uint64_t post_
         } else {
             task_free(spare, seat_if_any(pool));
         }
-        if (!taken) return;
+        if (!taken) break;
         bobbin__ranked_add(pool, item.arg);
     }
+    return true;
 }
 
 bool bobbin__help_as_last_resort(wait_plan *plan) {
+    worker *self = help_worker(plan);
+    self->rummage_cut_short = false;
     if (!help_has_parts_to_find(plan)) return bobbin__help_quickly(plan);
     /* What workers have claimed is older than what is still with its submitter. */
     for (int outside = 0; outside < 2; outside++) {
         EACH_SEAT(each, plan->pool) {
             if (each->is_worker == outside) continue;
-            help_empty_into_lists(plan->pool, &each->stack, 0);
-            help_empty_into_lists(plan->pool, &each->line, TASK_ADMITTED);
+            self->rummage_cut_short |= !help_empty_into_lists(plan->pool, &each->stack, 0);
+            self->rummage_cut_short |= !help_empty_into_lists(plan->pool, &each->line, TASK_ADMITTED);
         }
     }
-    return help_from_lists(help_worker(plan), plan, true);
+    return help_from_lists(self, plan, true);
 }

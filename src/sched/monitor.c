@@ -153,10 +153,12 @@ static bool monitor_relieve_latecomers(service *self) {
 
 /* ---- Stalls ---- */
 
-static void monitor_ask_waiters_to_rummage(service *self) {
+/* While the queues stand still, only a search that was cut short is worth repeating. */
+static void monitor_ask_waiters_to_rummage(service *self, bool queues_changed) {
     for (unsigned i = 0; i < self->worker_count; i++) {
         worker *each = self->workers[i];
         if (worker_mode_of(each) != MODE_WAITING || !each->can_rummage) continue;
+        if (!queues_changed && !each->rummage_cut_short) continue;
         STORE(&each->asked_to_rummage, true, relaxed);
         bobbin__unpark_later(self->pool, each->parker);
     }
@@ -180,7 +182,7 @@ static void monitor_check_progress(service *self, uint64_t now, bool work_waits)
         progress += LOAD(&each->counts[COUNT_DEQUEUED], relaxed);
         changes += LOAD(&each->line.tail, relaxed) + (uint64_t)LOAD(&each->stack.tail, relaxed);
     }
-    if (stalled && changes + progress != state->changes) monitor_ask_waiters_to_rummage(self);
+    if (stalled) monitor_ask_waiters_to_rummage(self, changes + progress != state->changes);
     state->changes = stalled ? changes + progress : 0;
     bobbin__staff_unlock(pool);
 

@@ -55,6 +55,7 @@ typedef struct worker {
     ageing ages[LIST_LANES];
     lane_share share;
     uint64_t share_at_run;
+    bool rummage_cut_short; /* for want of memory; the monitor reads it under the pool's lock, in MODE_WAITING */
     patience patience;
     worker_display display;
 

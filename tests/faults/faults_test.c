@@ -75,6 +75,10 @@ TEST(a_post_that_gets_no_record_gets_no_child) {
     sweep(give_posts_children, MEMORY, true);
 }
 
+TEST(a_lone_waiter_digs_again_once_there_is_memory) {
+    sweep(dig_under_posts, MEMORY, true);
+}
+
 TEST(a_pool_works_without_the_trace_that_the_variable_asked_for) {
     sweep(trace_by_variable, MEMORY, false);
 }

@@ -283,6 +283,33 @@ void give_posts_children(void) {
     check_nothing_is_held();
 }
 
+static void relent_once_stalled(void *user, const char *name, bobbin_fn *fn, void *arg, int code) {
+    (void)user, (void)name, (void)fn, (void)arg;
+    CHECK_EQ(code, BOBBIN_STALLED);
+    end_fault();
+}
+
+static int bury_and_wait_task(void *group) {
+    accepted += ok(bobbin_group_post(group, posted_task, NULL));
+    try_posts(MANY);
+    return bobbin_group_wait(group);
+}
+
+static void wait_on_the_only_worker(void) {
+    bobbin_pool_options options = {.min_threads = 1, .max_threads = 1, .on_error = relent_once_stalled};
+    if (!ok(bobbin_pool_create(&options, &pool))) return;
+    bobbin_group *group;
+    if (ok(bobbin_group_create(pool, 0, &group))) expect(TRY(bury_and_wait_task, group, 0), 0);
+    bobbin_group_destroy(group);
+    bobbin_pool_destroy(pool);
+    CHECK_EQ(ended, accepted);
+}
+
+void dig_under_posts(void) {
+    run_on_own_thread(wait_on_the_only_worker);
+    check_nothing_is_held();
+}
+
 void trace_by_variable(void) {
     CHECK_OK(setenv("BOBBIN_TRACE", "/dev/null", 1));
     give_posts_children();

@@ -10,6 +10,8 @@ void post_and_leave_alone(void);
 void use_shared_pool_twice(void);
 /* A post has no record until it has a child. */
 void give_posts_children(void);
+/* The only worker waits for a member under posts, which need records to be set aside. A stall ends the fault. */
+void dig_under_posts(void);
 /* A trace that cannot be made or written must not cost the pool anything. */
 void trace_by_variable(void);
 
