@@ -50,7 +50,7 @@ static void help_drop_stale_entries(worker *self) {
 }
 
 static bool help_with_awaited_task(worker *self, wait_plan *plan) {
-    uint64_t before = plan->task ? task_claim(plan->pool, plan->task) : 0;
+    uint64_t before = task_claim(plan->pool, plan->task);
     if (!before) return false;
     task_retain(plan->task);
     help_drop_stale_entries(self);
