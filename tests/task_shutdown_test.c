@@ -78,6 +78,19 @@ TEST(a_drain_closes_the_promise_that_holds_the_only_thread_and_then_runs_the_res
     }
 }
 
+TEST(a_draining_pool_refuses_a_dependant_of_a_task_that_still_runs) {
+    bobbin_pool *pool = POOL(0);
+    plug busy = PLUG;
+    bobbin_task *running = SUBMIT(pool, plug_task, &busy, 0);
+    CHECK_EQ(bobbin_pool_shutdown(pool, BOBBIN_DRAIN, 0), BOBBIN_TIMEOUT);
+    CHECK_EQ(bobbin_submit(pool, forbidden_task, NULL, &(bobbin_task_options){AFTER(running)}, NULL), BOBBIN_CLOSED);
+    plug_pull(&busy);
+    shut_down(pool, BOBBIN_DRAIN);
+    CHECK_OK(code_of_finished(running));
+    CHECK_EQ(balanced_stats(pool).rejected, 1);
+    bobbin_pool_destroy(pool);
+}
+
 TEST(a_closed_pool_makes_nothing_new) {
     bobbin_pool *pool = POOL(0);
     shut_down(pool, BOBBIN_DRAIN);
