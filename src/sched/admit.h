@@ -11,8 +11,9 @@ enum { ADMIT_RUN_HERE = 1 };
 int bobbin__admit_to_pool(seat *home, bobbin_queue *queue, bobbin_overflow policy);
 int bobbin__admit_to_queue(seat *home, bobbin_queue *queue, bobbin_overflow policy);
 
+/* `code` is BOBBIN_FULL or BOBBIN_CLOSED. */
 static inline int admit_refuse(seat *home, int code) {
-    if (code == BOBBIN_FULL || code == BOBBIN_CLOSED) BUMP(&home->counts[COUNT_REJECTED], 1);
+    BUMP(&home->counts[COUNT_REJECTED], 1);
     return code;
 }
 
