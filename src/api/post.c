@@ -22,7 +22,7 @@ static NOINLINE int post_announce(seat *home) {
 /* For an outside thread that has its place, or a worker. */
 static int post_push(seat *home, job post) {
     post_count(home);
-    if (deque_push(home->is_worker ? &home->stack : &home->line, post, &home->pool->heap)) return post_announce(home);
+    if (seat_push(home, post)) return post_announce(home);
     BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
     if (!home->is_worker) gate_leave(&home->account);
     return BOBBIN_NO_MEMORY;
@@ -57,11 +57,9 @@ static NOINLINE int post_slowly(bobbin_pool *pool, bobbin_fn *fn, void *arg) {
     return post_push(home, (job){(uintptr_t)fn, arg});
 }
 
-static ALWAYS_INLINE int post_at_hand(seat *home, deque *into, uint32_t tail, job post) {
-    crew *workers = &home->pool->crew;
-    post_count(home);
-    deque_push_at(into, tail, post);
-    return LIKELY(roster_is_listed(&home->entry) && !crew_needs_rebalance(workers)) ? 0 : post_announce(home);
+static NOINLINE int post_again(seat *home, bobbin_fn *fn, void *arg) {
+    BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
+    return post_slowly(home->pool, fn, arg);
 }
 
 /* Every way off the fast path is a tail call, so it saves no registers: its fence would have to drain those stores. */
@@ -71,13 +69,15 @@ int bobbin_post(bobbin_pool *pool, bobbin_fn *fn, void *arg) {
     if (UNLIKELY(!fn || !home || home->pool != meant || post_needs_record(home))) return post_slowly(pool, fn, arg);
     job post = {(uintptr_t)fn, arg};
     if (home->is_worker) {
-        uint32_t top = LOAD(&home->stack.tail, relaxed);
+        uint32_t top = deque_tail(&home->stack);
         if (UNLIKELY(!deque_is_at_hand(&home->stack, top))) return post_slowly(pool, fn, arg);
-        return post_at_hand(home, &home->stack, top, post);
+        post_count(home);
+        deque_push_at(&home->stack, top, post);
+    } else {
+        uint64_t word = LOAD(&home->line.tail, relaxed);
+        if (UNLIKELY(!seat_has_place_at_hand(home, word))) return post_slowly(pool, fn, arg);
+        post_count(home);
+        if (UNLIKELY(!seat_enter_and_push(home, word, post))) return post_again(home, fn, arg);
     }
-    uint32_t tail = LOAD(&home->line.tail, relaxed);
-    if (UNLIKELY(!deque_is_at_hand(&home->line, tail))) return post_slowly(pool, fn, arg);
-    if (UNLIKELY(!gate_try_enter(&home->account))) return post_without_lease(home, fn, arg);
-    deque_prefetch_ahead(&home->line, tail);
-    return post_at_hand(home, &home->line, tail, post);
+    return LIKELY(roster_is_listed(&home->entry) && !crew_needs_rebalance(&meant->crew)) ? 0 : post_announce(home);
 }

@@ -19,6 +19,7 @@ typedef struct {
     bobbin_task *parent;
     unsigned shape;
     size_t unfinished; /* predecessors */
+    uint64_t tail;     /* for ENTRY_ON_PUSH */
 } submission;
 
 /* Samples every task while they come slowly, and one in up to 1,024 while they come fast. Returns the sample's weight.
@@ -90,7 +91,7 @@ static ALWAYS_INLINE int submit_find_shape(submission *self) {
 
 /* ---- Admission ---- */
 
-typedef enum { ENTRY_OWN, ENTRY_FOLLOWING, ENTRY_ADMITTED, ENTRY_VISITING, ENTRY_RUN_HERE } submit_entry;
+typedef enum { ENTRY_OWN, ENTRY_FOLLOWING, ENTRY_ON_PUSH, ENTRY_ADMITTED, ENTRY_VISITING, ENTRY_RUN_HERE } submit_entry;
 
 static ALWAYS_INLINE int submit_visit(bobbin_pool *pool) {
     pool_visit_begin(pool);
@@ -105,12 +106,23 @@ static ALWAYS_INLINE bool submit_only_follows(const submission *self) {
     return self->unfinished && (self->shape | HAD_HANDLE) == (HAS_AFTER | HAD_HANDLE) && !self->options->construct;
 }
 
+/* A bare task takes its place as it is pushed. If the lease is gone by then, nothing has seen it, and it starts over.
+ */
+static ALWAYS_INLINE bool submit_may_enter_on_push(submission *self) {
+    const bobbin_task_options *options = self->options;
+    if (self->shape & ~HAD_HANDLE || options->copy || options->lane || options->priority) return false;
+    self->tail = LOAD(&self->home->line.tail, relaxed);
+    return seat_has_place_at_hand(self->home, self->tail);
+}
+
 static ALWAYS_INLINE int submit_enter_pool(submission *self, submit_entry *entry) {
     bobbin_queue *queue = self->options->queue;
     *entry = ENTRY_OWN;
     if (self->home->is_worker) return pool_attention(self->pool) & ATTEND_DISCARD ? BOBBIN_CLOSED : 0;
     *entry = ENTRY_FOLLOWING;
     if (submit_only_follows(self)) return pool_is_open(self->pool) ? 0 : BOBBIN_CLOSED;
+    *entry = ENTRY_ON_PUSH;
+    if (submit_may_enter_on_push(self)) return 0;
     *entry = ENTRY_VISITING;
     if (!self->unfinished && !(self->shape & HAS_DUE) && !(queue && queue->options.manual)) {
         *entry = ENTRY_ADMITTED;
@@ -158,7 +170,7 @@ static ALWAYS_INLINE void submit_tie(submission *self, bobbin_task *task) {
     (void)bobbin__task_is_cancelled(task);
     if (!runner) return;
     frame *submitter = bobbin__self.frame;
-    uint32_t tail = LOAD(&self->home->stack.tail, relaxed);
+    uint32_t tail = deque_tail(&self->home->stack);
     if (!(submitter->used & FRAME_HAS_KIN) || (int32_t)(tail - submitter->kin_from) < 0) submitter->kin_from = tail;
     submitter->used |= FRAME_HAS_KIN;
 }
@@ -214,6 +226,19 @@ static ALWAYS_INLINE bool submit_link(submission *self, bobbin_task *task) {
     return linked != count && count_down_to_last(&after->pending, count - linked);
 }
 
+static void submit_take_back(seat *home, bobbin_task *task) {
+    BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
+    task_free(task, home);
+}
+
+/* For ENTRY_ON_PUSH, when the lease has been revoked. */
+static NOINLINE int submit_again(seat *home, bobbin_task *task, const bobbin_task_options *options, bobbin_task **out) {
+    bobbin_fn *fn = task->fn;
+    void *arg = task->arg;
+    submit_take_back(home, task);
+    return bobbin_submit(home->pool, fn, arg, options, out);
+}
+
 /* For ENTRY_FOLLOWING, when no predecessor is left. */
 static NOINLINE int submit_overtaken(seat *home, bobbin_task *task) {
     bobbin_pool *pool = home->pool;
@@ -222,10 +247,11 @@ static NOINLINE int submit_overtaken(seat *home, bobbin_task *task) {
         pool_visit_end(pool);
         return 0;
     }
+    /* A predecessor's failure was marked as heard. The argument is the caller's again, so the handler must not get it.
+     */
     int failure = task_inherited_failure(task);
-    if (failure) bobbin__report(pool, NULL, task->fn, task->arg, failure);
-    BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
-    task_free(task, home);
+    submit_take_back(home, task);
+    if (failure) bobbin__report(pool, pool->name, NULL, NULL, failure);
     return admit_refuse(home, BOBBIN_CLOSED);
 }
 
@@ -276,7 +302,7 @@ static ALWAYS_INLINE int submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, con
     BUMP(&home->counts[COUNT_SUBMITTED], 1);
     bool held = self.unfinished || self.shape & (HAS_DUE | HAS_TURN);
     uint64_t state = held || self.shape & HAS_DEADLINE ? 0 : TASK_READY;
-    if (entry == ENTRY_ADMITTED) state |= TASK_ADMITTED;
+    if (entry == ENTRY_ADMITTED || entry == ENTRY_ON_PUSH) state |= TASK_ADMITTED;
     if (options->queue) state |= options->queue->options.capacity ? TASK_QUEUED | TASK_BOUNDED : TASK_QUEUED;
     if (self.shape & HAS_TIES) state |= TASK_OBSERVED;
     /* A graph's node is likely to get dependants, and this spares the first of them a step. */
@@ -287,6 +313,12 @@ static ALWAYS_INLINE int submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, con
     if (out) *out = task;
     TRACE(self.pool, TRACE_SUBMIT, task, 0, NULL);
     if (entry == ENTRY_FOLLOWING) return submit_link(&self, task) ? submit_overtaken(home, task) : 0;
+    if (entry == ENTRY_ON_PUSH) {
+        if (UNLIKELY(!seat_enter_and_push(home, self.tail, job_of_task(task))))
+            return submit_again(home, task, options, out);
+        seat_announce(home);
+        return 0;
+    }
     submit_launch(&self, task, entry, held);
     if (entry >= ENTRY_VISITING && !pool_is_forked(self.pool)) pool_visit_end(self.pool);
     return 0;

@@ -94,7 +94,7 @@ static ALWAYS_INLINE bool fork_offer(fork_plan *self, frame *caller) {
     b->fp_mode = bobbin__os_fp_mode();
     b->owners_flag = self->manner == FORK_TIMED ? own_plain_flag() : NULL;
     bool wants_hiding = self->manner == FORK_HIDDEN;
-    self->hid = wants_hiding && LOAD(&home->forks.tail, relaxed) == LOAD(&home->forks.head, relaxed);
+    self->hid = wants_hiding && deque_tail(&home->forks) == LOAD(&home->forks.head, relaxed);
     if (self->hid) BUMP(&home->hidden_loops, 1);
     /* The push publishes this. */
     if (self->hid || (!wants_hiding && LOAD(&home->forks_hidden, relaxed)))

@@ -16,11 +16,11 @@ void bobbin__help_prepare(wait_plan *plan) {
     if (!self) return;
     bobbin__worker_settle();
     frame *waiter = bobbin__self.frame;
-    plan->floor = waiter->used & FRAME_HAS_KIN ? waiter->kin_from : LOAD(&self->seat.stack.tail, relaxed);
+    plan->floor = waiter->used & FRAME_HAS_KIN ? waiter->kin_from : deque_tail(&self->seat.stack);
 }
 
 static void help_run(worker *self, wait_plan *plan, claimed taken) {
-    uint32_t tail = LOAD(&self->seat.stack.tail, relaxed);
+    uint32_t tail = deque_tail(&self->seat.stack);
     if ((int32_t)(tail - plan->floor) < 0) plan->floor = tail;
     bobbin__run_nested(plan->pool, (pick){job_of_task(taken.task), PICK_CLAIMED, taken.before}, false);
 }
@@ -34,7 +34,7 @@ static void help_put_back(worker *self, job item) {
 static bool help_pop(worker *self, job *out) {
     deque *stack = &self->seat.stack;
     if (!deque_size(stack)) return false;
-    if (LOAD(&stack->tail, relaxed) == stack->end && !bobbin__deque_extend(stack, &self->seat.pool->heap)) return false;
+    if (deque_tail(stack) == stack->end && !bobbin__deque_extend(stack, &self->seat.pool->heap)) return false;
     return deque_pop(stack, out);
 }
 
@@ -74,7 +74,7 @@ static bool help_from_lists(worker *self, wait_plan *plan, bool thorough) {
 /* Digs through what the waiter has submitted since its first child or member, and looks at one job below that. */
 static bool help_from_own_stack(worker *self, wait_plan *plan) {
     for (job top; !scope_is_done(plan->helps);) {
-        bool may_dig = (int32_t)(LOAD(&self->seat.stack.tail, relaxed) - plan->floor) > 0;
+        bool may_dig = (int32_t)(deque_tail(&self->seat.stack) - plan->floor) > 0;
         if (!help_pop(self, &top)) break;
         bobbin_task *task = top.what ? NULL : top.arg;
         if (task && task_is_in(task, plan->helps)) {

@@ -180,7 +180,7 @@ static void monitor_check_progress(service *self, uint64_t now, bool work_waits)
     uint64_t changes = LOAD(&pool->ranked.additions, relaxed) + 1;
     EACH_SEAT(each, pool) {
         progress += LOAD(&each->counts[COUNT_DEQUEUED], relaxed);
-        changes += LOAD(&each->line.tail, relaxed) + (uint64_t)LOAD(&each->stack.tail, relaxed);
+        changes += deque_tail(&each->line) + (uint64_t)deque_tail(&each->stack);
     }
     if (stalled) monitor_ask_waiters_to_rummage(self, changes + progress != state->changes);
     state->changes = stalled ? changes + progress : 0;

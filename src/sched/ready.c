@@ -9,8 +9,7 @@ void bobbin__task_enqueue(bobbin_pool *pool, seat *home, bobbin_task *task, bool
         self->next = task;
         return;
     }
-    deque *into = self ? &home->stack : home && admitted ? &home->line : NULL;
-    if (LIKELY(into && deque_push(into, job_of_task(task), &pool->heap)))
+    if (LIKELY((self || (home && admitted)) && seat_push(home, job_of_task(task))))
         seat_announce(home);
     else
         bobbin__ranked_add(pool, task);

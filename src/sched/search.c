@@ -69,7 +69,7 @@ void bobbin__prefetch_last_fork(worker *self) {
 
 /* The records were last written on another core. Asking for all of them now overlaps the transfers. */
 static void search_prefetch_records(deque *line, uint32_t count, const bobbin_task *first) {
-    uint32_t tail = LOAD(&line->tail, relaxed);
+    uint32_t tail = deque_tail(line);
     deque_slot *slots = deque_own_slot(line, tail - count);
     for (uint32_t i = 0; i < count; i++) heap_prefetch((uintptr_t)LOAD(&slots[i].arg, relaxed), first->size_class);
 }

@@ -14,7 +14,7 @@ seat *bobbin__seat_new(bobbin_pool *pool, int worker_index) {
     bobbin__deque_init(&self->forks);
     bobbin__deque_init(&self->stack);
     bobbin__deque_init(&self->line);
-    bobbin__gate_open_account(&pool->gate, &self->account);
+    bobbin__gate_open_account(&pool->gate, &self->account, &self->line.tail);
     self->next_in_pool = LOAD(&pool->seats, relaxed);
     STORE(&pool->seats, self, release);
     return self;

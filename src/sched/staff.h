@@ -72,6 +72,24 @@ static ALWAYS_INLINE void seat_show_work(seat *home) {
     if (UNLIKELY(!roster_is_listed(&home->entry))) bobbin__enlist(home);
 }
 
+/* For a worker, or an outside thread that has its place. False if there is no memory. */
+static ALWAYS_INLINE bool seat_push(seat *home, job item) {
+    heap *memory = &home->pool->heap;
+    return home->is_worker ? deque_push(&home->stack, item, memory)
+                           : deque_push_keeping_lease(&home->line, item, memory);
+}
+
+/* May an outside thread try seat_enter_and_push()? `word` is its line's tail. */
+static ALWAYS_INLINE bool seat_has_place_at_hand(const seat *home, uint64_t word) {
+    return lease_has_place(word) && deque_is_at_hand(&home->line, (uint32_t)word);
+}
+
+/* Takes a place and pushes, in one step. False if the lease has been revoked. */
+static ALWAYS_INLINE bool seat_enter_and_push(seat *home, uint64_t word, job item) {
+    deque_prefetch_ahead(&home->line, (uint32_t)word);
+    return deque_push_if_unchanged(&home->line, word, word - GATE_PLACE, item);
+}
+
 /* Follows every push on one of the caller's own deques. */
 static ALWAYS_INLINE void seat_announce(seat *home) {
     seat_show_work(home);

@@ -77,7 +77,7 @@ void bobbin__deque_clear(deque *self) {
     lock_take(&self->resizing);
     while (self->begin != self->end) deque_free_block(deque_shift_block(self));
     /* The head and the tail stay put, or an onlooker's deque_size() might mix an old one with a new one. */
-    self->begin = self->end = LOAD(&self->tail, relaxed);
+    self->begin = self->end = deque_tail(self);
     self->hand_size = 0;
     for (deque_map *map = EXCHANGE(&self->map, (deque_map *)NULL, relaxed), *older; map; map = older) {
         older = map->older;
@@ -87,11 +87,11 @@ void bobbin__deque_clear(deque *self) {
 }
 
 uint32_t bobbin__deque_take_batch(deque *self, uint32_t most, job *first, deque *into, heap *memory) {
-    uint32_t tail = LOAD(&into->tail, relaxed);
+    uint32_t tail = deque_tail(into);
     uint32_t head;
     while (deque_peek(self, first, &head)) {
         /* A batch ends with its block, on either side. Acquire pairs with deque_push(), for the later jobs. */
-        uint32_t count = LOAD(&self->tail, acquire) - head;
+        uint32_t count = (uint32_t)LOAD(&self->tail, acquire) - head;
         count = MIN_OF(MIN_OF(count, most), DEQUE_BLOCK_JOBS - head % DEQUE_BLOCK_JOBS);
         if (count > 1 && tail == into->end) bobbin__deque_extend(into, memory);
         count = MIN_OF(count, 1 + DEQUE_BLOCK_JOBS - tail % DEQUE_BLOCK_JOBS);

@@ -13,6 +13,9 @@
  *
  * All of these are sequentially consistent, so a pop and a steal cannot both miss the other's step.
  *
+ * An outside thread's line keeps that thread's lease (gate.h) in its tail's word, so that one atomic step both takes a
+ * place and publishes a job. Others revoke the lease at any time, so every push on such a line is a read-modify-write.
+ *
  * Jobs lie in blocks, found through a circular map. Growing copies no job, and a block that the head has passed is
  * reused at the tail, so a queued job costs its own two words. A thief reads before it owns: what it reads may be stale
  * or reused, but then the head has moved, and its claim fails. So blocks are freed only while there is no thief.
@@ -51,7 +54,7 @@ typedef struct deque_map {
 
 typedef struct {
     OWN_LINE atomic_u32 head;
-    OWN_LINE atomic_u32 tail;
+    OWN_LINE atomic_u64 tail; /* the low half; the high half is zero, or a lease */
     ATOMIC(deque_map *) map;
     uint32_t begin, end; /* the indices that have blocks */
     lock resizing;       /* keeps a trim from the owner's visit to a new block */
@@ -71,10 +74,14 @@ bool bobbin__deque_extend(deque *self, heap *memory);
  * caller's own empty line `into`. Returns 0 if there are none. */
 uint32_t bobbin__deque_take_batch(deque *self, uint32_t most, job *first, deque *into, heap *memory);
 
+static ALWAYS_INLINE uint32_t deque_tail(deque *self) {
+    return (uint32_t)LOAD(&self->tail, relaxed);
+}
+
 /* An estimate. Sequentially consistent, so it can be the look that follows a fence in a sleep protocol. */
 static inline uint32_t deque_size(deque *self) {
     uint32_t head = LOAD(&self->head, seq_cst);
-    uint32_t size = LOAD(&self->tail, seq_cst) - head;
+    uint32_t size = (uint32_t)LOAD(&self->tail, seq_cst) - head;
     return size > UINT32_MAX / 2 ? 0 : size;
 }
 
@@ -127,16 +134,37 @@ static ALWAYS_INLINE void deque_prefetch_ahead(deque *self, uint32_t tail) {
     prefetch_for_write((void *)((uintptr_t)(self->hand + tail % DEQUE_BLOCK_JOBS) + DEQUE_PREFETCH_BYTES));
 }
 
-/* For the owner. False if there is no memory. */
-static ALWAYS_INLINE bool deque_push(deque *self, job item, heap *memory) {
-    uint32_t tail = LOAD(&self->tail, relaxed);
+/* For the owner. Brings the tail to hand, or returns false if there is no memory. */
+static ALWAYS_INLINE bool deque_prepare_push(deque *self, uint32_t tail, heap *memory) {
     if (UNLIKELY(!deque_is_at_hand(self, tail))) {
         if (tail == self->end && !bobbin__deque_extend(self, memory)) return false;
         deque_slot_at_hand(self, tail);
     }
     deque_prefetch_ahead(self, tail);
+    return true;
+}
+
+static ALWAYS_INLINE bool deque_push(deque *self, job item, heap *memory) {
+    uint32_t tail = deque_tail(self);
+    if (!deque_prepare_push(self, tail, memory)) return false;
     deque_push_at(self, tail, item);
     return true;
+}
+
+/* For a line with a lease, whose tail is at hand. Pushes and sets the lease to that in `next`, unless the word is no
+ * longer `seen`. Ordered as deque_push_at(). */
+static ALWAYS_INLINE bool deque_push_if_unchanged(deque *self, uint64_t seen, uint64_t next, job item) {
+    deque_write(self->hand + seen % DEQUE_BLOCK_JOBS, item);
+    return CAS(&self->tail, &seen, next >> 32 << 32 | ((uint32_t)seen + 1), seq_cst, relaxed);
+}
+
+/* deque_push(), for a line with a lease. */
+static ALWAYS_INLINE bool deque_push_keeping_lease(deque *self, job item, heap *memory) {
+    if (!deque_prepare_push(self, deque_tail(self), memory)) return false;
+    for (;;) {
+        uint64_t seen = LOAD(&self->tail, relaxed);
+        if (LIKELY(deque_push_if_unchanged(self, seen, seen, item))) return true;
+    }
 }
 
 static ALWAYS_INLINE bool deque_claim(deque *self, uint32_t index, uint32_t count) {
@@ -146,7 +174,7 @@ static ALWAYS_INLINE bool deque_claim(deque *self, uint32_t index, uint32_t coun
 
 /* For the owner of a stack. */
 static ALWAYS_INLINE bool deque_pop(deque *self, job *out) {
-    uint32_t tail = LOAD(&self->tail, relaxed);
+    uint32_t tail = deque_tail(self);
     uint32_t head = LOAD(&self->head, relaxed);
     if (tail == head) return false;
     uint32_t last = tail - 1;
@@ -162,7 +190,7 @@ static ALWAYS_INLINE bool deque_pop(deque *self, job *out) {
 
 /* Takes the oldest job, for the owner of a line. */
 static ALWAYS_INLINE bool deque_shift(deque *self, job *out) {
-    for (uint32_t head; (head = LOAD(&self->head, relaxed)) != LOAD(&self->tail, relaxed);) {
+    for (uint32_t head; (head = LOAD(&self->head, relaxed)) != deque_tail(self);) {
         *out = deque_read(deque_slot_at_hand(self, head));
         if (LIKELY(deque_claim(self, head, 1))) return true;
     }
@@ -173,7 +201,7 @@ static ALWAYS_INLINE bool deque_shift(deque *self, job *out) {
 static ALWAYS_INLINE bool deque_peek(deque *self, job *out, uint32_t *index) {
     for (;;) {
         *index = LOAD(&self->head, seq_cst);
-        if ((int32_t)(LOAD(&self->tail, seq_cst) - *index) <= 0) return false;
+        if ((int32_t)((uint32_t)LOAD(&self->tail, seq_cst) - *index) <= 0) return false;
         deque_slot *slot = deque_slot_at(self, *index);
         if (UNLIKELY(!slot)) continue;
         *out = deque_read(slot);

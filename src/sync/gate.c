@@ -12,16 +12,18 @@ static void gate_refresh(gate *self) {
 }
 
 static void gate_revoke_lease(gate *self, gate_account *account) {
-    if (LOAD(&account->lease, relaxed) <= 0) return;
-    int32_t unused = EXCHANGE(&account->lease, 0, relaxed);
-    if (unused > 0) self->leased -= (uint64_t)unused;
+    if (LOAD(account->lease, relaxed) < GATE_PLACE) return;
+    /* Release makes this happen before the owner's next push, so that no later look can read this in its place. */
+    uint64_t word = FETCH_AND(account->lease, GATE_PLACE - 1, release);
+    if (lease_has_place(word)) self->leased -= word / GATE_PLACE;
 }
 
 static void gate_revoke(gate *self) {
     for (gate_account *account = self->accounts; account; account = account->next) gate_revoke_lease(self, account);
 }
 
-void bobbin__gate_open_account(gate *self, gate_account *account) {
+void bobbin__gate_open_account(gate *self, gate_account *account, atomic_u64 *lease) {
+    account->lease = lease;
     lock_take(&self->guard);
     account->next = self->accounts;
     self->accounts = account;
@@ -32,7 +34,7 @@ gate_answer bobbin__gate_enter_slowly(gate *self, gate_account *account, bool fo
     gate_answer answer = GATE_CLOSED;
     uint64_t places = 0;
     lock_take(&self->guard);
-    /* A hook that ran since the caller's last try may have taken a lease. */
+    /* The caller's failed try left a debt, or a hook that ran since has taken a lease. */
     gate_revoke_lease(self, account);
     if (!self->closed) {
         if (!gate_room(self)) gate_refresh(self);
@@ -41,7 +43,7 @@ gate_answer bobbin__gate_enter_slowly(gate *self, gate_account *account, bool fo
         self->leased += places;
         answer = places ? GATE_PASSED : GATE_FULL;
     }
-    STORE(&account->lease, places ? (int32_t)places - 1 : 0, relaxed);
+    if (places > 1) FETCH_ADD(account->lease, (places - 1) * GATE_PLACE, relaxed);
     lock_drop(&self->guard);
     return answer;
 }

@@ -16,10 +16,11 @@
 #ifndef GATE_CHUNK
 #define GATE_CHUNK 1024
 #endif
+#define GATE_PLACE ((uint64_t)1 << 32)
 
 /* Lives as long as its gate. One thread owns it at a time. */
 typedef struct gate_account {
-    atomic_i32 lease;
+    atomic_u64 *lease; /* the high half, which is signed; the low half is not the gate's */
     atomic_u64 freed;
     struct gate_account *next;
 } gate_account;
@@ -35,16 +36,21 @@ typedef struct {
 
 typedef enum { GATE_PASSED, GATE_FULL, GATE_CLOSED } gate_answer;
 
-void bobbin__gate_open_account(gate *self, gate_account *account);
+void bobbin__gate_open_account(gate *self, gate_account *account, atomic_u64 *lease);
 /* `force` takes a place even if there is none. */
 gate_answer bobbin__gate_enter_slowly(gate *self, gate_account *account, bool force);
 void bobbin__gate_close(gate *self);
 /* The places in use or on lease. */
 uint64_t bobbin__gate_occupancy(gate *self);
 
+/* The account's owner may use a place by any read-modify-write that takes GATE_PLACE off such a word. */
+static inline bool lease_has_place(uint64_t word) {
+    return (int64_t)word >= (int64_t)GATE_PLACE;
+}
+
 /* If this fails, bobbin__gate_enter_slowly() must follow. */
 static inline bool gate_try_enter(gate_account *account) {
-    return FETCH_SUB(&account->lease, 1, relaxed) > 0;
+    return lease_has_place(FETCH_SUB(account->lease, GATE_PLACE, relaxed));
 }
 
 static inline void gate_leave(gate_account *account) {

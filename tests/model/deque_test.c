@@ -1,6 +1,7 @@
 /* The deque, with blocks of two jobs, a first map of one block, and indices that wrap after two jobs. */
 #include "model.h"
 #include "sync/deque.h"
+#include "sync/gate.h"
 
 enum { MOST_JOBS = 12 };
 
@@ -17,6 +18,7 @@ typedef struct {
     atomic_flag8 wants_word;
     int outcomes;
     lock thieving; /* as the pool's lock does, keeps thieves away from a trim */
+    gate gate;
 } market;
 
 static void heap_ended(heap *memory) {
@@ -188,7 +190,7 @@ TEST(deque_looks_empty_while_it_is_cleared_and_works_after) {
     model_check(clear_and_reuse, 2000);
 }
 
-/* In the next two, a thread that asks for word and then looks either sees the change, or is seen to have asked. */
+/* In the next three, a thread that asks for word and then looks either sees the change, or is seen to have asked. */
 
 static void note_if_word_is_wanted(market *self) {
     model_tally(&self->outcomes, LOAD(&self->wants_word, seq_cst));
@@ -228,7 +230,7 @@ static void take_a_batch(void *arg) {
     run_job(self, first);
 }
 
-static void look_for_the_batch(void *arg) {
+static void look_for_a_job(void *arg) {
     market *self = arg;
     STORE(&self->wants_word, true, seq_cst);
     model_tally(&self->outcomes, deque_size(&self->second.jobs) == 1);
@@ -237,11 +239,66 @@ static void look_for_the_batch(void *arg) {
 static void filling(void) {
     market *self = market_open();
     push(self, 2);
-    TOGETHER(self, take_a_batch, look_for_the_batch);
+    TOGETHER(self, take_a_batch, look_for_a_job);
     REQUIRE(self->outcomes);
     market_close(self);
 }
 
 TEST(deque_batch_is_a_fence) {
     model_check(filling, 2000);
+}
+
+static void push_on_a_leased_line(void *arg) {
+    market *self = arg;
+    self->payloads[self->pushed++] = 1;
+    REQUIRE(deque_push_keeping_lease(&self->second.jobs, (job){0, self->payloads}, &self->second.memory));
+    note_if_word_is_wanted(self);
+}
+
+static void pushing(void) {
+    market *self = market_open();
+    TOGETHER(self, push_on_a_leased_line, look_for_a_job);
+    REQUIRE(self->outcomes);
+    market_close(self);
+}
+
+TEST(push_on_a_leased_line_is_a_fence) {
+    model_check(pushing, 2000);
+}
+
+/* Takes each place with the push if it can, and before the push otherwise, until the gate closes. */
+static void push_through_gate(market *self, gate_account *account) {
+    deque *line = &self->first.jobs;
+    for (; self->pushed < 5; self->pushed++) {
+        job item = {self->pushed, &self->payloads[self->pushed]};
+        self->payloads[self->pushed] = 1;
+        uint64_t word = LOAD(&line->tail, relaxed);
+        bool at_hand = lease_has_place(word) && deque_is_at_hand(line, (uint32_t)word);
+        if (at_hand && deque_push_if_unchanged(line, word, word - GATE_PLACE, item)) continue;
+        if (!gate_try_enter(account) && bobbin__gate_enter_slowly(&self->gate, account, false) != GATE_PASSED) return;
+        REQUIRE(deque_push_keeping_lease(line, item, &self->first.memory));
+    }
+}
+
+static void steal_and_close(void *arg) {
+    market *self = arg;
+    for (unsigned thefts = model_choose(8); thefts--;) steal_from(self, &self->first);
+    bobbin__gate_close(&self->gate);
+    steal_from(self, &self->first);
+}
+
+static void leased_line(void) {
+    market *self = market_open();
+    gate_account account = {0};
+    self->gate.capacity = MOST_JOBS;
+    bobbin__gate_open_account(&self->gate, &account, &self->first.jobs.tail);
+    model_thread *closer = model_start(steal_and_close, self);
+    push_through_gate(self, &account);
+    model_join(closer);
+    REQUIRE(bobbin__gate_occupancy(&self->gate) == self->pushed);
+    market_close(self);
+}
+
+TEST(line_and_lease_share_a_word_and_neither_loses_count) {
+    model_check(leased_line, 10000);
 }

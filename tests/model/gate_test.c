@@ -7,14 +7,15 @@ enum { ACCOUNTS = 4 };
 typedef struct {
     gate gate;
     gate_account accounts[ACCOUNTS];
+    atomic_u64 leases[ACCOUNTS];
     int opened, inside, passed;
     atomic_flag8 is_closed;
 } turnstile;
 
 static gate_account *open_account(turnstile *self) {
-    gate_account *account = &self->accounts[model_tally(&self->opened, 1) - 1];
-    bobbin__gate_open_account(&self->gate, account);
-    return account;
+    int index = model_tally(&self->opened, 1) - 1;
+    bobbin__gate_open_account(&self->gate, &self->accounts[index], &self->leases[index]);
+    return &self->accounts[index];
 }
 
 static gate_answer enter(turnstile *self, gate_account *account) {
