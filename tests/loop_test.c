@@ -163,6 +163,35 @@ TEST(four_long_items_use_four_cores_after_cheap_ones) {
     check_long_items_spread(4);
 }
 
+typedef struct {
+    bool is_long;
+    atomic_bool came[2];
+    size_t first_range;
+} turncoat;
+
+/* When long, a range lasts until both threads have come, and each item for longer than any range should. */
+static int run_turncoat(void *arg, size_t begin, size_t end, unsigned slot) {
+    turncoat *self = arg;
+    if (!self->is_long) return 0;
+    self->came[slot] = true;
+    if (begin == 0) self->first_range = end;
+    uint64_t until = now_ns() + (end - begin) * BOBBIN_MS(0.2);
+    EVENTUALLY(self->came[0] && self->came[1] && now_ns() > until);
+    return 0;
+}
+
+TEST(a_tiny_loop_that_has_turned_long_is_measured_again) {
+    bobbin_pool *pool = POOL(.cpus = 2);
+    for (int i = 0; i < 1000; i++) CHECK_OK(bobbin_for(pool, 16, run_turncoat, &(turncoat){0}, NULL));
+    turncoat loop;
+    for (int i = 0; i < 20; i++) {
+        loop = (turncoat){.is_long = true};
+        CHECK_OK(bobbin_for(pool, 16, run_turncoat, &loop, NULL));
+    }
+    CHECK_EQ(loop.first_range, 1);
+    bobbin_pool_destroy(pool);
+}
+
 #define SKEWED_COUNT 64
 
 typedef struct {

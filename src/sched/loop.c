@@ -123,21 +123,21 @@ static size_t loop_run_parts(loop *self, const context *where, unsigned slot, un
     return done;
 }
 
-static void loop_remember(loop *self, uint64_t began_ns, size_t done) {
+static void loop_remember(loop *self, size_t done) {
     if (!self->to_measure || !done) return;
-    uint64_t took_ns = bobbin__os_now_ns() - began_ns;
+    uint64_t took_ns = bobbin__os_now_ns() - self->began_ns;
     self->to_measure->item_ns = (float)(took_ns + 1) / (float)done;
     self->to_measure->trusted_calls = self->tiny ? LOOP_TRUSTED_TINY_CALLS : self->most ? 0 : LOOP_TRUSTED_CALLS;
 }
 
 /* The caller's share of a loop in which each part is one range. */
-static void loop_lead_short(loop *self, const context *where, uint64_t began_ns) {
+static void loop_lead_short(loop *self, const context *where) {
     if (loop_is_stopped(self, where)) return;
     size_t done = loop_run_range(self, &self->parts[0], 0, SIZE_MAX, 0);
     __builtin_prefetch(&self->fork.b.scope);
     __builtin_prefetch(&self->fork.home->forks.head);
     __builtin_prefetch(&self->parts[1]);
-    loop_remember(self, began_ns, done);
+    loop_remember(self, done);
     if (self->to_measure) {
         float step_ns = scope_is_done(&self->fork.b.scope) ? -LOOP_HEAD_START_STEP_NS : LOOP_HEAD_START_STEP_NS;
         float head_start_ns = self->to_measure->head_start_ns + step_ns;
@@ -149,12 +149,12 @@ static void loop_lead_short(loop *self, const context *where, uint64_t began_ns)
 static int loop_lead(void *arg) {
     loop *self = arg;
     const context *where = &bobbin__self.frame->where;
-    uint64_t began_ns = self->to_measure ? bobbin__os_now_ns() : 0;
+    if (self->to_measure) self->began_ns = bobbin__os_now_ns();
     if (self->one_range_each && self->fork.offered) {
-        loop_lead_short(self, where, began_ns);
+        loop_lead_short(self, where);
         return 0;
     }
-    loop_remember(self, began_ns, loop_run_parts(self, where, 0, 0, 0));
+    loop_remember(self, loop_run_parts(self, where, 0, 0, 0));
     return 0;
 }
 
@@ -197,7 +197,9 @@ static int loop_lead_tiny(void *arg) {
     const context *where = &self->fork.own_frame->where;
     if (UNLIKELY(self->to_measure)) self->began_ns = bobbin__os_now_ns();
     if (!loop_is_stopped(self, where)) loop_call(self, where, 0, self->first_range, 0);
-    if (UNLIKELY(self->fork.offered && !deque_size(&self->fork.home->forks))) loop_run_parts(self, where, 0, 0, 0);
+    /* A loop that has turned long is always stolen, so it must be measured here too, or it would stay tiny for good. */
+    if (UNLIKELY(self->fork.offered && !deque_size(&self->fork.home->forks)))
+        loop_remember(self, self->first_range + loop_run_parts(self, where, 0, 0, 0));
     return 0;
 }
 
@@ -208,7 +210,7 @@ static int loop_finish_tiny(void *arg) {
     const context *where = &self->fork.own_frame->where;
     if (self->first_range != self->count && !loop_is_stopped(self, where))
         loop_call(self, where, self->first_range, self->count, 0);
-    if (UNLIKELY(self->to_measure)) loop_remember(self, self->began_ns, self->count);
+    if (UNLIKELY(self->to_measure)) loop_remember(self, self->count);
     return 0;
 }
 
