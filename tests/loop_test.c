@@ -163,6 +163,26 @@ TEST(four_long_items_use_four_cores_after_cheap_ones) {
     check_long_items_spread(4);
 }
 
+/* Without a barrier, enough work that the loop is short but not tiny. */
+static int meet_or_dawdle(void *barrier, size_t begin, size_t end, unsigned slot) {
+    for (uint64_t until = now_ns() + 200 * (end - begin); now_ns() < until;) continue;
+    return meet_items(barrier, begin, end, slot);
+}
+
+TEST(long_items_use_many_cores_after_short_ones) {
+    static const unsigned sizes[] = {31, 33, 64};
+    for (size_t size = 0; size < sizeof sizes / sizeof *sizes; size++) {
+        unsigned cpus = sizes[size];
+        bobbin_pool *pool = POOL(.cpus = cpus, .max_threads = cpus);
+        for (int round = 0; round < 3; round++) {
+            for (int i = 0; i < 100; i++) CHECK_OK(bobbin_for(pool, cpus, meet_or_dawdle, NULL, NULL));
+            latch barrier = LATCH((int)cpus);
+            CHECK_OK(bobbin_for(pool, cpus, meet_or_dawdle, &barrier, NULL));
+        }
+        bobbin_pool_destroy(pool);
+    }
+}
+
 typedef struct {
     bool is_long;
     atomic_bool came[2];

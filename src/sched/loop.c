@@ -237,7 +237,10 @@ static NOINLINE void loop_plan_parts(loop *self, float item_ns, float head_start
     self->part_count = MIN_OF(self->slots, LOOP_MOST_PARTS);
     if (item_ns > 0) {
         self->least = MAX_OF(loop_items_in(LOOP_LEAST_RANGE_NS, item_ns, self->count), 1);
-        self->most = whole_ns < LOOP_MOST_RANGE_NS ? 0 : self->least;
+        /* Slots that share a part must each find a range there, in case the items have turned long. */
+        bool parts_are_shared = self->slots > self->part_count;
+        if (parts_are_shared) self->least = MIN_OF(self->least, self->count / self->slots);
+        self->most = whole_ns < LOOP_MOST_RANGE_NS && !parts_are_shared ? 0 : self->least;
         self->one_range_each = !self->most && self->slots > 1 && self->count / self->slots <= self->least;
     }
     if (self->one_range_each) {
