@@ -433,6 +433,42 @@ TEST(failure_cancels_running_ranges_and_waits_for_them) {
     bobbin_pool_destroy(pool);
 }
 
+static void open_latch(void *gate) {
+    latch_count_down(gate);
+}
+
+static void never_fired(void *unused) {
+    (void)unused;
+    CHECK(false);
+}
+
+/* The handler of the range that exits could only reach a stack that is gone. */
+static int exit_or_block(void *arg, size_t begin, size_t end, unsigned slot) {
+    duel *self = arg;
+    latch interrupted = LATCH(1);
+    bobbin_on_cancel(begin == self->failing ? never_fired : open_latch, &interrupted);
+    meet_items(&self->barrier, begin, end, slot);
+    if (begin == self->failing) pthread_exit(NULL);
+    latch_wait(&interrupted);
+    bobbin_on_cancel(NULL, NULL);
+    self->other_returned = true;
+    return 0;
+}
+
+static int exit_or_block_task(void *loop) {
+    return bobbin_for(NULL, 2, exit_or_block, loop, NULL);
+}
+
+TEST(exit_fires_the_cancel_handlers_of_other_ranges) {
+    bobbin_pool *pool = POOL(.cpus = 2);
+    for (size_t failing = 0; failing < 2; failing++) {
+        duel loop = {LATCH(2), failing, false};
+        CHECK_EQ(run_cancellable(pool, exit_or_block_task, &loop), BOBBIN_ABORTED);
+        CHECK(loop.other_returned);
+    }
+    bobbin_pool_destroy(pool);
+}
+
 static int ignore_inner_failure(void *items, size_t begin, size_t end, unsigned slot) {
     CHECK_EQ(endless_task(&(endless){.how = BY_FAILING}), FAILURE);
     CHECK(!bobbin_cancelled());

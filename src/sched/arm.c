@@ -10,6 +10,7 @@
  * Rejected: a fixed depth, which serialises coarse and lopsided trees. */
 #include "sched/arm.h"
 
+#include "sched/cancel.h"
 #include "sched/staff.h"
 #include "sched/trace.h"
 #include "sched/wait.h"
@@ -41,16 +42,18 @@ static void arm_finish(arm_theft *self) {
     if (scope_close(&stolen->scope)) pool_wake_waiters(pool, &stolen->scope);
 }
 
-static void arm_stop_loop(const context *where) {
-    if (!where->loop) return;
-    failure_record(&where->loop->scope.code, BOBBIN_ABORTED);
-    scope_cancel(&where->loop->scope);
+/* For a thread that is ending. */
+static void arm_stop_loop(frame *innermost) {
+    if (!innermost->where.loop) return;
+    /* Its own handler's argument may have been on the part of the stack that is gone. */
+    bobbin__handler_clear(innermost);
+    bobbin__loop_fail(&innermost->where, BOBBIN_ABORTED);
 }
 
 static void arm_abandon(void *arg) {
     arm_theft *self = arg;
     self->code = BOBBIN_ABORTED;
-    arm_stop_loop(&self->stolen->where);
+    arm_stop_loop(&self->frame);
     arm_finish(self);
 }
 
@@ -162,7 +165,7 @@ static ALWAYS_INLINE void fork_end(fork_plan *self) {
 /* The thread is ending inside an arm. A thief may still be using this stack. */
 static void fork_abandon(void *arg) {
     fork_plan *self = arg;
-    if (bobbin__self.frame) arm_stop_loop(&bobbin__self.frame->where);
+    if (bobbin__self.frame) arm_stop_loop(bobbin__self.frame);
     if (self->offered && !self->stolen) {
         fork_take_back(self, false);
     } else if (self->offered) {

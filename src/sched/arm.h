@@ -65,5 +65,7 @@ static ALWAYS_INLINE void frame_push_inherited(frame *self, bobbin_pool *pool) {
 /* ---- loop.c ---- */
 int bobbin__loop(bobbin_pool *pool, size_t count, bobbin_range_fn *body, void *arg, size_t grain, unsigned slots,
                  uintptr_t key);
+/* Stops the innermost loop of `where`, and all that is nested in it. */
+void bobbin__loop_fail(const context *where, int code);
 
 #endif

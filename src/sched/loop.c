@@ -64,15 +64,15 @@ static ALWAYS_INLINE bool loop_is_stopped(loop *self, const context *where) {
     return true;
 }
 
-static NOINLINE void loop_fail(loop *self, const context *where, int code) {
-    failure_record(&self->scope.scope.code, code);
-    scope_cancel(&self->scope.scope);
+NOINLINE void bobbin__loop_fail(const context *where, int code) {
+    failure_record(&where->loop->scope.code, code);
+    scope_cancel(&where->loop->scope);
     if (!pool_is_forked(where->pool)) bobbin__handlers_fire(where->origin ? where->origin->where.pool : where->pool);
 }
 
 static ALWAYS_INLINE void loop_call(loop *self, const context *where, size_t begin, size_t end, unsigned slot) {
     int code = self->body(self->arg, begin, end, slot);
-    if (UNLIKELY(code)) loop_fail(self, where, code);
+    if (UNLIKELY(code)) bobbin__loop_fail(where, code);
 }
 
 /* Rounds a range of about `size` items, out of `left`, so that neither it nor the rest is below the grain. */
