@@ -56,11 +56,14 @@ static ALWAYS_INLINE size_t loop_aligned(size_t size) {
     return size >= (size_t)4 * LOOP_ALIGNMENT ? size / LOOP_ALIGNMENT * LOOP_ALIGNMENT : size;
 }
 
+/* A forked child stops too, since its parent runs the rest. */
 static ALWAYS_INLINE bool loop_is_stopped(loop *self, const context *where) {
-    bool stands_alone = !self->scope.outer && !where->origin && !(pool_attention(where->pool) & ATTEND_DISCARD);
-    if (LIKELY(stands_alone ? !scope_is_cancelled(&self->scope.scope) : !bobbin__context_is_cancelled(where)))
+    uint32_t attention = pool_attention(where->pool) & (ATTEND_DISCARD | ATTEND_FORKED);
+    bool stands_alone = !self->scope.outer && !where->origin;
+    if (LIKELY(!attention &&
+               !(stands_alone ? scope_is_cancelled(&self->scope.scope) : bobbin__context_is_cancelled(where))))
         return false;
-    failure_record(&self->scope.scope.code, BOBBIN_CANCELLED);
+    failure_record(&self->scope.scope.code, attention & ATTEND_FORKED ? BOBBIN_CLOSED : BOBBIN_CANCELLED);
     return true;
 }
 
@@ -82,8 +85,8 @@ static ALWAYS_INLINE size_t loop_fit(const loop *self, size_t size, size_t left)
 }
 
 /* Claims about `size` items from `begin`, and runs them. Returns how many: 0 if another claimed first. */
-static ALWAYS_INLINE size_t loop_run_range(loop *self, loop_part *part, size_t begin, size_t size, unsigned slot) {
-    const context *where = &bobbin__self.frame->where;
+static ALWAYS_INLINE size_t loop_run_range(loop *self, const context *where, loop_part *part, size_t begin, size_t size,
+                                           unsigned slot) {
     size = loop_fit(self, size, part->end - begin);
     uintptr_t expected = begin;
     if (!CAS(&part->next, &expected, begin + size, relaxed, relaxed)) return 0;
@@ -116,7 +119,7 @@ static size_t loop_run_parts(loop *self, const context *where, unsigned slot, un
         }
         if (loop_is_stopped(self, where)) break;
         size_t size = MAX_OF((part->end - begin) / shares, self->least);
-        size = loop_run_range(self, part, begin, most ? MIN_OF(size, most) : size, slot);
+        size = loop_run_range(self, where, part, begin, most ? MIN_OF(size, most) : size, slot);
         done += size;
         if (most && size) most = loop_pace(most, size, &last_ns);
     }
@@ -133,7 +136,7 @@ static void loop_remember(loop *self, size_t done) {
 /* The caller's share of a loop in which each part is one range. */
 static void loop_lead_short(loop *self, const context *where) {
     if (loop_is_stopped(self, where)) return;
-    size_t done = loop_run_range(self, &self->parts[0], 0, SIZE_MAX, 0);
+    size_t done = loop_run_range(self, where, &self->parts[0], 0, SIZE_MAX, 0);
     __builtin_prefetch(&self->fork.b.scope);
     __builtin_prefetch(&self->fork.home->forks.head);
     __builtin_prefetch(&self->parts[1]);
@@ -176,7 +179,9 @@ static int loop_help(void *arg) {
     loop_slots *slots = arg;
     loop *self = slots->whole;
     if (slots->first == slots->end || !loop_has_work(self)) return 0;
-    seat *home = slots->end - slots->first > 1 ? seat_if_any(bobbin__self.frame->where.pool) : NULL;
+    bobbin_pool *pool = self->fork.b.where.pool;
+    if (UNLIKELY(pool_is_forked(pool))) return BOBBIN_CLOSED; /* and the thread has no frame */
+    seat *home = slots->end - slots->first > 1 ? seat_if_any(pool) : NULL;
     if (!home) {
         loop_take_slot(self, slots->first);
         return 0;

@@ -136,15 +136,29 @@ TEST(in_a_join_whose_other_arm_stays_in_the_parent) {
     WITH_EACH_ENDING(fork_beside_thief, .cpus = 2);
 }
 
+/* Does nothing without an argument, which points to the one for fork_task(). */
 static int fork_range(void *announces, size_t begin, size_t end, unsigned slot) {
-    (void)end, (void)slot;
-    return begin ? 0 : fork_task(announces);
+    (void)slot;
+    if (!announces) return 0;
+    if (is_child) *runs += (int)(end - begin);
+    return begin ? 0 : fork_task(*(void **)announces);
 }
 
 static int fork_in_loop(void *announces) {
-    return bobbin_for(pool, 100, fork_range, announces, NULL);
+    int code = bobbin_for(pool, 100, fork_range, &announces, NULL);
+    CHECK(is_child || code == 0);
+    return 0;
+}
+
+static int fork_in_tiny_loop(void *announces) {
+    for (int i = 0; i < 1000; i++) CHECK_OK(bobbin_for(pool, 100, fork_range, NULL, NULL));
+    return fork_in_loop(announces);
 }
 
 TEST(in_a_range) {
     WITH_EACH_ENDING(fork_in_loop, .cpus = 2);
+}
+
+TEST(in_a_range_of_a_tiny_loop) {
+    WITH_EACH_ENDING(fork_in_tiny_loop, .cpus = 4);
 }
