@@ -291,3 +291,54 @@ static void check_nesting(bobbin_pool *pool) {
 TEST(nests) {
     with_each_pool(check_nesting);
 }
+
+/* ---- A runner without work is in one of the pool's waits ---- */
+
+typedef struct {
+    latch barrier, go;
+    bobbin_task *promise;
+    bobbin_group *group;
+} holdup;
+
+/* Both runners have an item. The second's then passes, and the first's waits. */
+static int hold_first_item(void *arg, void **item) {
+    holdup *self = arg;
+    meet_task(&self->barrier);
+    if ((uintptr_t)*item != 1) return 0;
+    if (self->promise) return bobbin_wait(self->promise);
+    latch_wait(&self->go);
+    return bobbin_group_wait(self->group);
+}
+
+static int held_up_task(void *arg) {
+    numbers source = {0, 2};
+    bobbin_stage stages[] = {{.fn = make_number, .arg = &source},
+                             {.fn = hold_first_item, .arg = arg, .parallel = true}};
+    return bobbin_pipeline(NULL, stages, 2, NULL);
+}
+
+TEST(a_drain_ends_the_promise_that_a_stage_waits_for) {
+    bobbin_pool *pool = POOL(.cpus = 2);
+    holdup stage = {.barrier = LATCH(2)};
+    CHECK_OK(bobbin_promise(pool, NULL, &stage.promise));
+    bobbin_task *task = SUBMIT(pool, held_up_task, &stage, 0);
+    bobbin_pool_destroy(pool);
+    CHECK_EQ(wait_and_release(task), BOBBIN_CLOSED);
+    bobbin_release(stage.promise);
+}
+
+TEST(a_stage_runs_the_group_it_waits_for_when_runners_hold_every_thread) {
+    error_log log = {0};
+    bobbin_pool *pool = POOL(.cpus = 2, .max_threads = 2, .on_error = log_error, .user = &log);
+    holdup stage = {.barrier = LATCH(2), .go = LATCH(1)};
+    atomic_int runs = 0;
+    CHECK_OK(bobbin_group_create(pool, 0, &stage.group));
+    bobbin_task *task = SUBMIT(pool, held_up_task, &stage, 0);
+    latch_wait(&stage.barrier);
+    CHECK_OK(bobbin_group_post(stage.group, count_task, &runs));
+    latch_count_down(&stage.go);
+    CHECK_OK(wait_and_release(task));
+    CHECK_EQ(runs, 1);
+    bobbin_group_destroy(stage.group);
+    bobbin_pool_destroy(pool);
+}

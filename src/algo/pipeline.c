@@ -19,6 +19,7 @@
 #include "bobbin.h"
 #include "core/settings.h"
 #include "os/os.h"
+#include "sched/wait.h"
 #include "sync/lock.h"
 
 #include <string.h>
@@ -27,7 +28,7 @@
 #define PIPELINE_TINY_ITEM_NS 500 /* at this pace, one more runner only slows the others down */
 #define PIPELINE_GLANCE_NS 1000   /* how long a runner first watches their pace */
 #define PIPELINE_STINT 128        /* items and waits between its glances */
-#define PIPELINE_SPIN_NS 50000    /* how long it waits or watches before it sleeps */
+#define PIPELINE_SPIN_NS 50000    /* how long it watches before it sleeps */
 #define PIPELINE_NAP_NS 1000000   /* the sleep between glances */
 
 typedef struct {
@@ -71,6 +72,28 @@ typedef struct {
     int code;
 } pipeline_runner;
 
+static void pipeline_wake_one(pipeline *line) {
+    bobbin__lot_wake(&line->pool->lot, (uintptr_t)&line->news, false);
+}
+
+typedef struct {
+    pipeline *line;
+    uint32_t seen;
+    bool asleep;
+} pipeline_waiter;
+
+static bool waiter_has_news(void *arg, bool before_sleep) {
+    pipeline_waiter *self = arg;
+    if (before_sleep && !self->asleep) {
+        /* News is made under the lock, so either its maker sees this count, or the look below sees the news. */
+        lock_take(&self->line->lock);
+        self->line->asleep++;
+        lock_drop(&self->line->lock);
+        self->asleep = true;
+    }
+    return LOAD(&self->line->news, relaxed) != self->seen;
+}
+
 /* ---- Under the lock ---- */
 
 static bool pipeline_can_make(const pipeline *line) {
@@ -97,7 +120,7 @@ static ALWAYS_INLINE void pipeline_unlock(pipeline *line) {
         wake = line->asleep != 0;
     }
     lock_drop(&line->lock);
-    if (wake) bobbin__os_futex_wake(&line->news);
+    if (wake) pipeline_wake_one(line);
 }
 
 /* Drops the lock for good. Each runner that leaves wakes the next. */
@@ -107,34 +130,39 @@ static void pipeline_leave(pipeline *line) {
     BUMP(&line->news, 1);
     STORE(&line->over, 1, relaxed);
     lock_drop(&line->lock);
-    if (asleep) bobbin__os_futex_wake(&line->news);
+    if (asleep) pipeline_wake_one(line);
     if (napping) bobbin__os_futex_wake(&line->over);
 }
 
-/* Drops the lock while `*word` is `seen`, up to the deadline. */
-static void pipeline_spin(pipeline *line, atomic_u32 *word, uint32_t seen, uint64_t deadline) {
+/* This must be one of the pool's own waits: a stage may be waiting for what happens only once every thread is in one.
+ */
+static void pipeline_wait(pipeline *line) {
+    pipeline_waiter self = {line, LOAD(&line->news, relaxed), false};
+    line->waiting++;
     lock_drop(&line->lock);
-    while (bobbin__os_now_ns() < deadline && LOAD(word, relaxed) == seen) cpu_relax();
+    bobbin__wait_at(line->pool, &line->news, (wait_plan){.kind = WAIT_ARM, .is_over = waiter_has_news, .arg = &self},
+                    BOBBIN_FOREVER);
+    lock_take(&line->lock);
+    line->asleep -= self.asleep;
+    line->waiting--;
+}
+
+/* Drops the lock until the deadline, or until the pipeline is over. */
+static void pipeline_spin(pipeline *line, uint64_t deadline) {
+    lock_drop(&line->lock);
+    while (bobbin__os_now_ns() < deadline && !LOAD(&line->over, relaxed)) cpu_relax();
     lock_take(&line->lock);
 }
 
 /* The same, but gives the core to other work. */
-static void pipeline_sleep(pipeline *line, unsigned *sleepers, atomic_u32 *word, uint32_t seen, uint64_t deadline) {
-    ++*sleepers;
+static void pipeline_nap(pipeline *line, uint64_t deadline) {
+    line->napping++;
     lock_drop(&line->lock);
     bobbin_blocking_begin();
-    bobbin__os_futex_wait(word, seen, deadline);
+    bobbin__os_futex_wait(&line->over, 0, deadline);
     bobbin_blocking_end();
     lock_take(&line->lock);
-    --*sleepers;
-}
-
-static void pipeline_wait(pipeline *line) {
-    uint32_t seen = LOAD(&line->news, relaxed);
-    line->waiting++;
-    pipeline_spin(line, &line->news, seen, bobbin__os_now_ns() + PIPELINE_SPIN_NS);
-    if (LOAD(&line->news, relaxed) == seen) pipeline_sleep(line, &line->asleep, &line->news, seen, OS_NEVER);
-    line->waiting--;
+    line->napping--;
 }
 
 static void pipeline_stand_aside(pipeline *line) {
@@ -143,10 +171,10 @@ static void pipeline_stand_aside(pipeline *line) {
         uintptr_t made = LOAD(&line->made, relaxed);
         uint64_t then = now;
         if (span < PIPELINE_SPIN_NS) {
-            pipeline_spin(line, &line->over, 0, now + span);
+            pipeline_spin(line, now + span);
             span *= 2;
         } else {
-            pipeline_sleep(line, &line->napping, &line->over, 0, now + PIPELINE_NAP_NS);
+            pipeline_nap(line, now + PIPELINE_NAP_NS);
         }
         now = bobbin__os_now_ns();
         if ((uint64_t)(LOAD(&line->made, relaxed) - made) * PIPELINE_TINY_ITEM_NS < now - then) return;
