@@ -200,6 +200,13 @@ static bool runner_find_work(pipeline_runner *self) {
     return true;
 }
 
+/* A stage has forked, and this is the child. It has no other runner to hold the lock, or to be woken. */
+static NOINLINE int pipeline_orphan(pipeline *line) {
+    STORE(&line->lock.state, LOCK_FREE, relaxed);
+    line->asleep = line->napping = 0;
+    return BOBBIN_CLOSED;
+}
+
 /* Runs the runner's serial stage or its row of parallel ones, without the lock. Returns the stage after. */
 static size_t runner_work(pipeline_runner *self) {
     pipeline *line = self->line;
@@ -209,6 +216,7 @@ static size_t runner_work(pipeline_runner *self) {
     do {
         if (stage == 0 || self->item)
             self->code = bobbin_cancelled() ? BOBBIN_CANCELLED : stages[stage].fn(stages[stage].arg, &self->item);
+        if (UNLIKELY(pool_is_forked(line->pool))) self->code = pipeline_orphan(line);
     } while (++stage < line->stage_count && !self->code && stages[stage - 1].parallel && stages[stage].parallel);
     lock_take(&line->lock);
     return stage;
@@ -272,6 +280,7 @@ static void runner_run(void *arg) {
 
 static void runner_exited(void *arg) {
     pipeline_runner *self = arg;
+    if (pool_is_forked(self->line->pool)) pipeline_orphan(self->line);
     lock_take(&self->line->lock);
     self->line->stopped = true;
     runner_leave(self);

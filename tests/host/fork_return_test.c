@@ -162,3 +162,26 @@ TEST(in_a_range) {
 TEST(in_a_range_of_a_tiny_loop) {
     WITH_EACH_ENDING(fork_in_tiny_loop, .cpus = 4);
 }
+
+static int make_two_items(void *made, void **item) {
+    if (*(int *)made < 2) *item = AS_ARG(++*(int *)made);
+    return 0;
+}
+
+static int fork_beside_item(void *arg, void **item) {
+    return *item == AS_ARG(1) ? fork_once_robbed(arg) : plug_task(&((robbery *)arg)->thief);
+}
+
+static int fork_in_pipeline(void *announces) {
+    int made = 0;
+    robbery self = {PLUG, announces};
+    bobbin_stage stages[] = {{.fn = make_two_items, .arg = &made},
+                             {.fn = fork_beside_item, .arg = &self, .parallel = true}};
+    int code = bobbin_pipeline(pool, stages, 2, NULL);
+    CHECK_EQ(code, is_child ? BOBBIN_CLOSED : 0);
+    return 0;
+}
+
+TEST(in_a_stage_while_another_item_stays_in_the_parent) {
+    WITH_EACH_ENDING(fork_in_pipeline, .cpus = 2);
+}
