@@ -77,6 +77,9 @@ TEST(bad_arguments_leave_the_value_alone) {
     bobbin_loop_options options = {.slots = BOBBIN_THREAD_LIMIT + 1};
     CHECK_EQ(bobbin_reduce(NULL, 9, &value, sizeof value, fold_stretch, stretch_combine, NULL, &options),
              BOBBIN_INVALID);
+    options = (bobbin_loop_options){.reserved[3] = 1};
+    CHECK_EQ(bobbin_reduce(NULL, 9, &value, sizeof value, fold_stretch, stretch_combine, NULL, &options),
+             BOBBIN_INVALID);
     bobbin_pool *pool = closed_pool();
     CHECK_EQ(bobbin_reduce(pool, 9, &value, sizeof value, fold_stretch, stretch_combine, NULL, NULL), BOBBIN_CLOSED);
     bobbin_pool_destroy(pool);

@@ -64,6 +64,8 @@ TEST(bad_arguments_leave_the_value_alone) {
     CHECK_EQ(try_scan(NULL, 0, 0), BOBBIN_INVALID);
     CHECK_EQ(try_scan(NULL, SIZE_MAX / 2, 0), BOBBIN_INVALID);
     CHECK_EQ(try_scan(NULL, sizeof value, BOBBIN_THREAD_LIMIT + 1), BOBBIN_INVALID);
+    bobbin_loop_options options = {.reserved[3] = 1};
+    CHECK_EQ(bobbin_scan(NULL, 9, &value, sizeof value, scan_stretch, stretch_combine, NULL, &options), BOBBIN_INVALID);
     bobbin_pool *pool = closed_pool();
     CHECK_EQ(try_scan(pool, sizeof value, 0), BOBBIN_CLOSED);
     bobbin_pool_destroy(pool);

@@ -2,6 +2,7 @@
 #include "algo/blocks.h"
 #include "algo/scratch.h"
 #include "api/caller.h"
+#include "core/settings.h"
 
 #define REDUCE_FEWEST_BLOCKS 16
 #define REDUCE_MOST_BLOCKS 256
@@ -59,6 +60,7 @@ int bobbin_reduce(bobbin_pool *pool, size_t count, void *value, size_t value_siz
                   int (*fold)(void *arg, size_t begin, size_t end, void *value),
                   void (*combine)(void *arg, void *left, const void *right), void *arg,
                   const bobbin_loop_options *options) {
+    if (options && !RESERVED_IS_ZERO(options)) return BOBBIN_INVALID;
     size_t grain = options ? options->grain : 0;
     block_cut cut = cut_into_blocks(count, grain ? REDUCE_MOST_BLOCKS_WITH_GRAIN : reduce_blocks_wanted(count), grain);
     if (!value || !value_size || !fold || !combine || !array_fits(cut.blocks + 1, value_size)) return BOBBIN_INVALID;

@@ -12,6 +12,7 @@
 #include "algo/blocks.h"
 #include "algo/scratch.h"
 #include "api/caller.h"
+#include "core/settings.h"
 
 #define SCAN_BLOCK_LENGTH 8192
 #define SCAN_MOST_SUMS 4096
@@ -123,7 +124,7 @@ int bobbin_scan(bobbin_pool *pool, size_t count, void *value, size_t value_size,
                 int (*scan)(void *arg, size_t begin, size_t end, void *value, bool final),
                 void (*combine)(void *arg, void *left, const void *right), void *arg,
                 const bobbin_loop_options *options) {
-    if (!value || !value_size || !scan || !combine) return BOBBIN_INVALID;
+    if (!value || !value_size || !scan || !combine || (options && !RESERVED_IS_ZERO(options))) return BOBBIN_INVALID;
     int code = bobbin__caller_pool(&pool);
     if (code) return code;
     size_t grain = options ? options->grain : 0;
