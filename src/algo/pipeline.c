@@ -9,7 +9,8 @@
  * that have a serial stage ahead have consecutive numbers, and one ring of `in_flight` places can park them all.
  *
  * Sharing tiny items costs more in cache traffic than it gains. Now and then each runner therefore stands aside, and
- * stays there for as long as the others make items faster than sharing could.
+ * stays there for as long as the others make items faster than sharing could. Nor does the time of tiny
+ * items count towards the loop's cost, so a pipeline that last had only those starts without calling for help.
  *
  * Rejected: making items in batches, which would hold finished input behind a first stage that blocks. */
 #include "algo/scratch.h"
@@ -19,6 +20,7 @@
 #include "bobbin.h"
 #include "core/settings.h"
 #include "os/os.h"
+#include "sched/arm.h"
 #include "sched/wait.h"
 #include "sync/lock.h"
 
@@ -69,6 +71,7 @@ typedef struct {
     void *item;
     size_t number;
     size_t stage; /* the next one for the item */
+    uint64_t made;
     int code;
 } pipeline_runner;
 
@@ -197,6 +200,7 @@ static bool runner_find_work(pipeline_runner *self) {
     self->number = LOAD(&line->made, relaxed);
     line->making = true;
     line->live++;
+    self->made++;
     return true;
 }
 
@@ -290,6 +294,7 @@ static int pipeline_range(void *arg, size_t begin, size_t end, unsigned slot) {
     pipeline_runner runner = {.line = arg, .slot = slot};
     (void)begin, (void)end;
     bobbin__os_guard(runner_run, runner_exited, &runner);
+    if (!runner.code) bobbin__loop_discount(runner.made * PIPELINE_TINY_ITEM_NS);
     return runner.code;
 }
 

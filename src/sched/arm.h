@@ -65,6 +65,8 @@ static ALWAYS_INLINE void frame_push_inherited(frame *self, bobbin_pool *pool) {
 /* ---- loop.c ---- */
 int bobbin__loop(bobbin_pool *pool, size_t count, bobbin_range_fn *body, void *arg, size_t grain, unsigned slots,
                  uintptr_t key);
+/* For a loop's body: leaves out of the loop's measured cost this much time, which help could not have saved. */
+void bobbin__loop_discount(uint64_t ns);
 /* Stops the innermost loop of `where`, and all that is nested in it. */
 void bobbin__loop_fail(const context *where, int code);
 

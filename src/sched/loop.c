@@ -128,9 +128,16 @@ static size_t loop_run_parts(loop *self, const context *where, unsigned slot, un
 
 static void loop_remember(loop *self, size_t done) {
     if (!self->to_measure || !done) return;
-    uint64_t took_ns = bobbin__os_now_ns() - self->began_ns;
+    uint64_t now = bobbin__os_now_ns();
+    uint64_t took_ns = now - MIN_OF(self->began_ns, now); /* a discount may be more than the whole */
     self->to_measure->item_ns = (float)(took_ns + 1) / (float)done;
     self->to_measure->trusted_calls = self->tiny ? LOOP_TRUSTED_TINY_CALLS : self->most ? 0 : LOOP_TRUSTED_CALLS;
+}
+
+void bobbin__loop_discount(uint64_t ns) {
+    frame *own = bobbin__self.frame;
+    loop *self = CONTAINER_OF(own->where.loop, loop, scope);
+    if (own == self->fork.own_frame && self->to_measure) self->began_ns += ns;
 }
 
 /* The caller's share of a loop in which each part is one range. */
