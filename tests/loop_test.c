@@ -212,6 +212,42 @@ TEST(a_tiny_loop_that_has_turned_long_is_measured_again) {
     bobbin_pool_destroy(pool);
 }
 
+/* More bodies than a thread remembers, so that some two of them want the same place. */
+#define FIRST_RANGE_BODY(number)                                                                                       \
+    static int note_first_range_##number(void *first_ranges, size_t begin, size_t end, unsigned slot) {                \
+        (void)slot;                                                                                                    \
+        if (begin == 0) ((size_t *)first_ranges)[number] = end;                                                        \
+        return 0;                                                                                                      \
+    }
+FIRST_RANGE_BODY(0)
+FIRST_RANGE_BODY(1)
+FIRST_RANGE_BODY(2)
+FIRST_RANGE_BODY(3)
+FIRST_RANGE_BODY(4)
+FIRST_RANGE_BODY(5)
+FIRST_RANGE_BODY(6)
+FIRST_RANGE_BODY(7)
+FIRST_RANGE_BODY(8)
+
+TEST(loops_that_alternate_are_both_remembered) {
+    static bobbin_range_fn *const bodies[] = {note_first_range_0, note_first_range_1, note_first_range_2,
+                                              note_first_range_3, note_first_range_4, note_first_range_5,
+                                              note_first_range_6, note_first_range_7, note_first_range_8};
+    enum { BODIES = sizeof bodies / sizeof *bodies };
+    bobbin_pool *pool = POOL(.cpus = 1);
+    for (int a = 0; a < BODIES; a++) {
+        for (int b = 0; b < a; b++) {
+            /* A loop that has not been measured starts with one item. */
+            size_t first_ranges[BODIES] = {0};
+            while (first_ranges[a] < 2 || first_ranges[b] < 2) {
+                CHECK_OK(bobbin_for(pool, 1000, bodies[a], first_ranges, NULL));
+                CHECK_OK(bobbin_for(pool, 1000, bodies[b], first_ranges, NULL));
+            }
+        }
+    }
+    bobbin_pool_destroy(pool);
+}
+
 #define SKEWED_COUNT 64
 
 typedef struct {

@@ -266,9 +266,28 @@ static NOINLINE void loop_plan_parts(loop *self, float item_ns, float head_start
     loop_cut(self, head_start);
 }
 
+static ALWAYS_INLINE loop_memory *loop_memory_at(seat *home, uint64_t number) {
+    return &home->loops[number * 0x9e3779b97f4a7c15U >> 32 & (LOOP_MEMORIES - 1)];
+}
+
+/* A new body takes its own place, and moves the holder to a random one. Otherwise two loops that want the same place,
+ * and run in turn, would never be remembered. */
+static NOINLINE loop_memory *loop_recall_slowly(seat *home, uintptr_t key) {
+    for (unsigned i = 0; i < LOOP_MEMORIES; i++)
+        if (home->loops[i].key == key) return &home->loops[i];
+    loop_memory *place = loop_memory_at(home, key);
+    if (place->key) *loop_memory_at(home, bobbin__os_now_ns()) = *place;
+    *place = (loop_memory){.key = key};
+    return place;
+}
+
+static ALWAYS_INLINE loop_memory *loop_recall(seat *home, uintptr_t key) {
+    loop_memory *place = loop_memory_at(home, key);
+    return LIKELY(place->key == key) ? place : loop_recall_slowly(home, key);
+}
+
 /* Sets how the loop is cut up, from what was measured of its body. */
-static ALWAYS_INLINE void loop_plan(loop *self, loop_memory *memory, uintptr_t key) {
-    if (memory && memory->key != key) *memory = (loop_memory){.key = key};
+static ALWAYS_INLINE void loop_plan(loop *self, loop_memory *memory) {
     float item_ns = memory ? memory->item_ns : 0;
     self->to_measure = memory && !memory->trusted_calls ? memory : NULL;
     if (memory && memory->trusted_calls) memory->trusted_calls--;
@@ -300,8 +319,8 @@ int bobbin__loop(bobbin_pool *pool, size_t count, bobbin_range_fn *body, void *a
     self.count = count;
     self.grain = grain;
     self.fork.home = home;
-    loop_memory *memory = home ? &home->loops[(uint64_t)key * 0x9e3779b97f4a7c15U >> 32 & (LOOP_MEMORIES - 1)] : NULL;
-    loop_plan(&self, memory, key);
+    loop_memory *memory = home ? loop_recall(home, key) : NULL;
+    loop_plan(&self, memory);
 
     frame_push_inherited(&own, pool);
     scope_init(&self.scope.scope, 0);
