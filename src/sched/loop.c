@@ -126,12 +126,18 @@ static size_t loop_run_parts(loop *self, const context *where, unsigned slot, un
     return done;
 }
 
+static ALWAYS_INLINE bool loop_is_tiny(const loop *self, float item_ns) {
+    return item_ns > 0 && item_ns * (float)self->count < LOOP_TINY_NS;
+}
+
 static void loop_remember(loop *self, size_t done) {
     if (!self->to_measure || !done) return;
     uint64_t now = bobbin__os_now_ns();
     uint64_t took_ns = now - MIN_OF(self->began_ns, now); /* a discount may be more than the whole */
-    self->to_measure->item_ns = (float)(took_ns + 1) / (float)done;
-    self->to_measure->trusted_calls = self->tiny ? LOOP_TRUSTED_TINY_CALLS : self->most ? 0 : LOOP_TRUSTED_CALLS;
+    float item_ns = self->to_measure->item_ns = (float)(took_ns + 1) / (float)done;
+    /* A tiny loop that seems to have grown may only have been interrupted. */
+    unsigned if_tiny = loop_is_tiny(self, item_ns) ? LOOP_TRUSTED_TINY_CALLS : 0;
+    self->to_measure->trusted_calls = self->tiny ? if_tiny : self->most ? 0 : LOOP_TRUSTED_CALLS;
 }
 
 void bobbin__loop_discount(uint64_t ns) {
@@ -291,7 +297,7 @@ static ALWAYS_INLINE void loop_plan(loop *self, loop_memory *memory) {
     float item_ns = memory ? memory->item_ns : 0;
     self->to_measure = memory && !memory->trusted_calls ? memory : NULL;
     if (memory && memory->trusted_calls) memory->trusted_calls--;
-    self->tiny = item_ns > 0 && item_ns * (float)self->count < LOOP_TINY_NS;
+    self->tiny = loop_is_tiny(self, item_ns);
     self->one_range_each = false;
     self->least = self->most = self->part_count = 1;
     self->fork.a = self->tiny ? loop_lead_tiny : loop_lead;
