@@ -79,6 +79,8 @@ void bobbin__ceiling_tick(ceiling *self, uint64_t runs_in_tick, sighting livelie
         ceiling_raise(self, rate);
         return;
     }
+    /* The new threads show only as they finish their first tasks. */
+    if (!on_plateau && self->runs < CEILING_TRIAL_TURNS * (uint64_t)self->limit) return;
     if (!on_plateau) self->rate_here = rate;
     self->ticks = 0;
     self->runs = 0;

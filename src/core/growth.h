@@ -43,6 +43,7 @@ enum {
     CEILING_STEP = 4,
     CEILING_TRIAL_TICKS = 4,
     CEILING_TRIAL_RUNS = 8,
+    CEILING_TRIAL_TURNS = 2, /* runs for each thread, before a step is judged not to have paid */
     CEILING_LONG_TRIAL_TICKS = 100,
 };
 

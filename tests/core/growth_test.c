@@ -136,6 +136,13 @@ TEST(ceiling_rises_with_each_trial_that_pays) {
     }
 }
 
+TEST(ceiling_lets_new_threads_finish_a_task_before_it_judges_them) {
+    ceiling self = {0};
+    CHECK_EQ(hold_back(&self, CEILING_TRIAL_TICKS, 2, SEEN_BLOCKED), SECOND_STEP);
+    CHECK_EQ(hold_back(&self, CEILING_TRIAL_TICKS, 2, SEEN_BLOCKED), SECOND_STEP);
+    CHECK_EQ(hold_back(&self, 1, SECOND_STEP + 2, SEEN_BLOCKED), SECOND_STEP * CEILING_STEP);
+}
+
 TEST(ceiling_rises_in_silence_up_to_the_thread_limit) {
     ceiling self = {0};
     CHECK_EQ(hold_back(&self, CEILING_TRIAL_TICKS - 1, 0, SEEN_BLOCKED), CEILING_FIRST);
