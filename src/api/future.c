@@ -82,10 +82,9 @@ static bool promise_end(bobbin_task *promise, int code, uint64_t flags) {
     bobbin_pool *pool = task_pool(promise);
     if (pool_is_forked(pool) || state_is_taken(scope_state(&promise->scope))) return false;
     pool_visit_begin(pool);
-    bool won = state_seize(&promise->scope) != 0;
+    bool won = state_seize(&promise->scope, true) != 0;
     if (won) {
         if (flags) FETCH_OR(&promise->scope.state, flags, relaxed);
-        task_retain(promise);
         bobbin__task_end_unrun(promise, code);
     }
     pool_visit_end(pool);

@@ -264,7 +264,7 @@ static ALWAYS_INLINE void submit_launch(submission *self, bobbin_task *task, sub
     }
     if (shape & HAS_AFTER && !submit_link(self, task)) return;
     if (UNLIKELY(entry == ENTRY_RUN_HERE)) {
-        uint64_t before = state_seize(&task->scope);
+        uint64_t before = state_seize(&task->scope, false);
         if (before)
             bobbin__run_nested(self->pool, (pick){job_of_task(task), PICK_CLAIMED, before}, true);
         else

@@ -10,6 +10,7 @@
  * 1. Only the one thread that set CLAIMED may run or end the task, until it gives the claim up by doom or rearm.
  * 2. A task that is cancelled before it starts never starts.
  * 3. Whoever takes a place flag off (ADMITTED, BOUNDED) frees that place, so each is freed once.
+ * 4. A claimer with no reference gets one in the step that claims, since whoever sees the claim may drop the last.
  *
  * A queue entry is only an invitation to claim. So a waiter or a canceller takes a task wherever it lies, and the entry
  * that is left behind is dropped by whoever comes to it.
@@ -129,23 +130,24 @@ static inline uint64_t state_finish(scope *self) {
     }
 }
 
-/* Sets SCOPE_CANCELLED and `why`, and claims the task if nobody has. Returns the state before: the caller must end the
- * task unless state_is_taken() of that. */
+/* Sets SCOPE_CANCELLED and `why`, and claims the task if nobody has. Returns the state before: unless state_is_taken()
+ * of that, the caller has a new reference and must end the task. */
 static inline uint64_t state_cancel(scope *self, uint64_t why) {
     uint64_t old = scope_state(self);
     for (;;) {
         uint64_t next = old | SCOPE_CANCELLED | (old & SCOPE_CANCELLED ? 0 : why);
-        if (!state_is_taken(old)) next = (next & ~TASK_PLACES) | TASK_CLAIMED;
+        if (!state_is_taken(old)) next = ((next & ~TASK_PLACES) | TASK_CLAIMED) + TASK_REFERENCE;
         /* Release is for scope_is_cancelled(); acquire pairs with state_rearm(). */
         if (CAS(&self->state, &old, next, acq_rel, relaxed)) return old;
     }
 }
 
-/* Claims a task only if nobody has, ready or not. Returns the state before, or 0. */
-static inline uint64_t state_seize(scope *self) {
+/* Claims a task only if nobody has, ready or not; `retain` adds a reference too. Returns the state before, or 0. */
+static inline uint64_t state_seize(scope *self, bool retain) {
+    uint64_t added = TASK_CLAIMED + (retain ? TASK_REFERENCE : 0);
     uint64_t old = scope_state(self);
     while (!state_is_taken(old))
-        if (CAS(&self->state, &old, (old & ~TASK_PLACES) | TASK_CLAIMED, acquire, relaxed)) return old;
+        if (CAS(&self->state, &old, (old & ~TASK_PLACES) + added, acquire, relaxed)) return old;
     return 0;
 }
 

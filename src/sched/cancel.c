@@ -87,7 +87,6 @@ static void cancel_descendants(bobbin_pool *pool, bobbin_task *task, bobbin_grou
         task_tie *tie = tie_shift(&unvisited);
         uint64_t before = state_cancel(&tie->task->scope, 0);
         if (!state_is_taken(before)) {
-            task_retain(tie->task);
             bobbin__task_free_places(tie->task, before);
             list_append(&victims, &tie->watch);
         } else if (before & TASK_WATCHES) {
@@ -102,7 +101,6 @@ static void cancel_descendants(bobbin_pool *pool, bobbin_task *task, bobbin_grou
 uint64_t bobbin__task_cancel(bobbin_task *task, uint64_t why) {
     uint64_t before = state_cancel(&task->scope, why);
     if (!state_is_taken(before)) {
-        task_retain(task);
         bobbin__task_free_places(task, before);
         cancel_end(task, cancel_code(why));
     } else if (before & SCOPE_PARTS) {
@@ -170,7 +168,7 @@ bool bobbin__close_open_ends(bobbin_pool *pool) {
     while (!list_is_empty(&closing)) {
         bobbin_task *task = tie_shift(&closing)->task;
         lock_drop(&pool->watch.guard);
-        uint64_t before = state_seize(&task->scope);
+        uint64_t before = state_seize(&task->scope, false);
         if (before) {
             if (task->shape & IS_PROMISE) FETCH_OR(&task->scope.state, TASK_OBSERVED, relaxed);
             bobbin__task_free_places(task, before);

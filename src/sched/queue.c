@@ -112,10 +112,8 @@ void bobbin__queue_leave(bobbin_task *task) {
 static claimed queue_seize_from(list_node *list, uint64_t place) {
     LIST_EACH(node, list) {
         bobbin_task *task = queue_turn(node)->task;
-        uint64_t before = scope_state(&task->scope) & place ? state_seize(&task->scope) : 0;
-        if (!before) continue;
-        task_retain(task);
-        return (claimed){task, before};
+        uint64_t before = scope_state(&task->scope) & place ? state_seize(&task->scope, true) : 0;
+        if (before) return (claimed){task, before};
     }
     return (claimed){0};
 }
@@ -138,7 +136,7 @@ size_t bobbin__queue_run(bobbin_queue *self, size_t at_most) {
         bobbin_task *task = queue_grant(self);
         if (!task) break;
         lock_drop(&self->guard);
-        uint64_t before = state_seize(&task->scope);
+        uint64_t before = state_seize(&task->scope, false);
         if (before)
             ran += bobbin__run_nested(pool, (pick){job_of_task(task), PICK_CLAIMED, before & ~TASK_STARTED}, true);
         else

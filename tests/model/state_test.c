@@ -80,7 +80,7 @@ static void cancel(void *arg) {
 
 static void seize(void *arg) {
     task *self = arg;
-    uint64_t before = state_seize(&self->scope);
+    uint64_t before = state_seize(&self->scope, true);
     if (before) end_or_doom(self, before, FAILURE);
 }
 

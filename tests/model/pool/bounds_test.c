@@ -33,6 +33,22 @@ TEST(serial_queue_orders_its_tasks) {
     process_check(serial_queue, RUNS);
 }
 
+/* With no handle, a task's only reference is its entry's, which a worker drops on seeing another's claim. */
+static void unhandled_tasks_in_a_full_queue(void) {
+    stage *self = stage_open((bobbin_pool_options){.min_threads = 1});
+    bobbin_queue_options bound = {.concurrency = 1, .capacity = 1, .overflow = BOBBIN_DROP_OLDEST};
+    bobbin_task_options options = {.cleanup = clean_up};
+    REQUIRE(bobbin_queue_create(self->pool, &bound, &options.queue) == 0);
+    for (part *each = self->parts; each < self->parts + TASKS; each++, dawdle())
+        each->is_accepted = bobbin_submit(self->pool, run, each, &options, NULL) == 0;
+    bobbin_queue_destroy(options.queue);
+    stage_close(self);
+}
+
+TEST(a_drop_keeps_alive_a_task_that_has_no_handle) {
+    process_check(unhandled_tasks_in_a_full_queue, RUNS);
+}
+
 static void full_pool(void) {
     bobbin_overflow overflow = (bobbin_overflow)(BOBBIN_BLOCK + model_choose(4));
     stage *self = stage_open((bobbin_pool_options){.capacity = 1, .overflow = overflow});

@@ -176,3 +176,27 @@ static void across_two_pools(void) {
 TEST(a_dependant_in_another_pool_races_with_that_pools_end) {
     process_check(across_two_pools, RUNS);
 }
+
+static void resolve_the_promise(void *arg) {
+    REQUIRE(bobbin_resolve(((stage *)arg)->promise, 0) == 0);
+}
+
+/* With no handle, the member's only reference is its edge's or its entry's, whose holder drops it on seeing a claim. */
+static void unhandled_member_with_a_cancel(void) {
+    stage *self = stage_open((bobbin_pool_options){0});
+    bobbin_task_options options = {.after = &self->promise, .after_count = 1, .cleanup = clean_up};
+    REQUIRE(bobbin_group_create(self->pool, 0, &options.group) == 0);
+    REQUIRE(bobbin_promise(self->pool, NULL, &self->promise) == 0);
+    self->parts[0].is_accepted = bobbin_submit(self->pool, run, self->parts, &options, NULL) == 0;
+    os_thread *resolver = thread_start(resolve_the_promise, self);
+    bobbin_group_cancel(options.group);
+    REQUIRE(bobbin_group_wait(options.group) == self->parts[0].code && self->parts[0].cleanups == 1);
+    bobbin__os_thread_join(resolver);
+    bobbin_group_destroy(options.group);
+    bobbin_release(self->promise);
+    stage_close(self);
+}
+
+TEST(a_cancel_keeps_alive_a_member_that_has_no_handle) {
+    process_check(unhandled_member_with_a_cancel, RUNS);
+}
