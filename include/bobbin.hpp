@@ -86,7 +86,7 @@ public:
         handed.outcome_ = outcome_;
         handed.pool_ = pool_;
         auto step = [fn = std::forward<F>(fn), before = std::move(handed)]() mutable { return fn(std::move(before)); };
-        future<detail::result_of<decltype(step)>> next(pool_, std::move(step), after);
+        future<detail::result_of<decltype(step)>> next(pool_, std::move(step), &after);
         task_.reset();
         return next;
     }
@@ -96,7 +96,7 @@ private:
     template <class> friend class future;
 
     template <class F>
-    future(bobbin_pool *pool, F &&fn, const bobbin_task_options &settings)
+    future(bobbin_pool *pool, F &&fn, const bobbin_task_options *settings)
         : pool_(pool ? pool : bobbin_current_pool()) {
         bobbin_task *task = nullptr;
         detail::check(detail::submit(pool, std::forward<F>(fn), settings, detail::outcome<T>(), &task, &outcome_));
@@ -124,18 +124,21 @@ public:
 
     /** Like post(), but returns a refusal as its code. `fn` is then still yours, unless moving it can throw. */
     template <class F> [[nodiscard]] int try_post(F &&fn, const options &settings) const {
-        return detail::submit(native_, std::forward<F>(fn), settings.native(), detail::post_sink());
+        return detail::submit(native_, std::forward<F>(fn), &settings.native(), detail::post_sink());
     }
     template <class F> [[nodiscard]] int try_post(F &&fn) const {
         if constexpr (detail::fits_word<std::decay_t<F>>)
             return detail::post_word(native_, std::forward<F>(fn));
         else
-            return try_post(std::forward<F>(fn), options());
+            return detail::submit(native_, std::forward<F>(fn), nullptr, detail::post_sink());
     }
 
     /** Runs `fn()`, and returns the future of its result. */
-    template <class F> [[nodiscard]] auto submit(F &&fn, const options &settings = {}) const {
-        return future<detail::result_of<std::decay_t<F>>>(native_, std::forward<F>(fn), settings.native());
+    template <class F> [[nodiscard]] auto submit(F &&fn, const options &settings) const {
+        return future<detail::result_of<std::decay_t<F>>>(native_, std::forward<F>(fn), &settings.native());
+    }
+    template <class F> [[nodiscard]] auto submit(F &&fn) const {
+        return future<detail::result_of<std::decay_t<F>>>(native_, std::forward<F>(fn), nullptr);
     }
 
     /** Runs `a()` and `b()` as bobbin_join() does. Returns the pair of their results, or throws a's failure or b's. */
@@ -269,7 +272,7 @@ public:
     template <class F> void post(F &&fn, const options &settings = {}) {
         bobbin_task_options member = settings.native();
         member.group = native_;
-        detail::check(detail::submit(nullptr, std::forward<F>(fn), member, detail::group_sink{&first_}));
+        detail::check(detail::submit(nullptr, std::forward<F>(fn), &member, detail::group_sink{&first_}));
     }
     /** Waits as bobbin_group_wait() does, and throws the first failure. */
     void wait() { first_.check_and_clear(bobbin_group_wait(native_)); }

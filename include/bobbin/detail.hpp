@@ -143,25 +143,45 @@ template <class F, class Sink> struct job : Sink {
     static int start(void *copy) { return at(copy)->run(*at(copy)->fn); }
 };
 
-/* Submits `fn`. It is moved from only once the task is accepted, unless moving it can throw. */
+/* Builds a job in its task's record. */
+template <class F, class Sink> struct builder {
+    using callable = std::decay_t<F>;
+    using built = job<callable, Sink>;
+    F &&fn;
+    Sink &sink;
+    Sink **kept;
+
+    static void construct(void *copy, void *arg) {
+        builder &self = *static_cast<builder *>(arg);
+        built *made = ::new (built::place(copy)) built{std::move(self.sink), std::optional<callable>()};
+        made->fn.emplace(std::forward<F>(self.fn));
+        if (self.kept) *self.kept = made;
+    }
+    static void cleanup(void *copy, int) { built::at(copy)->fn.reset(); }
+    static void destroy(void *copy) { built::at(copy)->~built(); }
+
+    static constexpr bobbin_task_options added_to(bobbin_task_options settings) {
+        settings.copy = sizeof(built) + built::padding();
+        settings.construct = construct;
+        if (!std::is_trivially_destructible_v<callable>) settings.cleanup = cleanup;
+        if (!std::is_trivially_destructible_v<Sink>) settings.destroy = destroy;
+        return settings;
+    }
+};
+
+/* Submits `fn`. It is moved from only once the task is accepted, unless moving it can throw. `settings` may be null. */
 template <class Sink, class F>
-int submit(bobbin_pool *pool, F &&fn, bobbin_task_options settings, Sink sink, bobbin_task **task = nullptr,
+int submit(bobbin_pool *pool, F &&fn, const bobbin_task_options *settings, Sink sink, bobbin_task **task = nullptr,
            Sink **kept = nullptr) {
     using callable = std::decay_t<F>;
     if constexpr (std::is_nothrow_constructible_v<callable, F>) {
-        using job = job<callable, Sink>;
-        auto build = [&](void *copy) {
-            job *built = ::new (job::place(copy)) job{std::move(sink), std::optional<callable>()};
-            built->fn.emplace(std::forward<F>(fn));
-            if (kept) *kept = built;
-        };
-        settings.copy = sizeof(job) + job::padding();
-        settings.construct = [](void *copy, void *arg) { (*static_cast<decltype(build) *>(arg))(copy); };
-        if constexpr (!std::is_trivially_destructible_v<callable>)
-            settings.cleanup = [](void *copy, int) { job::at(copy)->fn.reset(); };
-        if constexpr (!std::is_trivially_destructible_v<Sink>)
-            settings.destroy = [](void *copy) { job::at(copy)->~job(); };
-        return bobbin_submit(pool, job::start, &build, &settings, task);
+        using builder = builder<F, Sink>;
+        builder parts{std::forward<F>(fn), sink, kept};
+        /* A constant, since clearing so many fields would be a quarter of a small task's cost. */
+        static constexpr bobbin_task_options plain = builder::added_to({});
+        if (!settings) return bobbin_submit(pool, builder::built::start, &parts, &plain, task);
+        const bobbin_task_options chosen = builder::added_to(*settings);
+        return bobbin_submit(pool, builder::built::start, &parts, &chosen, task);
     } else if constexpr (std::is_nothrow_move_constructible_v<callable>) {
         return detail::submit(pool, callable(std::forward<F>(fn)), settings, std::move(sink), task, kept);
     } else {

@@ -10,7 +10,7 @@
 
 #include <string.h>
 
-enum { SAMPLE_EVERY_NS = 1000000, SAMPLE_MOST_SHIFT = 10 };
+enum { SAMPLE_EVERY_NS = 1000000, SAMPLE_MOST_SHIFT = 10, SUBMIT_AGAIN = 1 };
 
 typedef struct {
     bobbin_pool *pool;
@@ -226,17 +226,9 @@ static ALWAYS_INLINE bool submit_link(submission *self, bobbin_task *task) {
     return linked != count && count_down_to_last(&after->pending, count - linked);
 }
 
-static void submit_take_back(seat *home, bobbin_task *task) {
+static NOINLINE void submit_take_back(seat *home, bobbin_task *task) {
     BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
     task_free(task, home);
-}
-
-/* For ENTRY_ON_PUSH, when the lease has been revoked. */
-static NOINLINE int submit_again(seat *home, bobbin_task *task, const bobbin_task_options *options, bobbin_task **out) {
-    bobbin_fn *fn = task->fn;
-    void *arg = task->arg;
-    submit_take_back(home, task);
-    return bobbin_submit(home->pool, fn, arg, options, out);
 }
 
 /* For ENTRY_FOLLOWING, when no predecessor is left. */
@@ -247,8 +239,7 @@ static NOINLINE int submit_overtaken(seat *home, bobbin_task *task) {
         pool_visit_end(pool);
         return 0;
     }
-    /* A predecessor's failure was marked as heard. The argument is the caller's again, so the handler must not get it.
-     */
+    /* A predecessor's failure was marked as heard. The argument is the caller's again, so on_error does not get it. */
     int failure = task_inherited_failure(task);
     submit_take_back(home, task);
     if (failure) bobbin__report(pool, pool->name, NULL, NULL, failure);
@@ -314,37 +305,79 @@ static ALWAYS_INLINE int submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, con
     TRACE(self.pool, TRACE_SUBMIT, task, 0, NULL);
     if (entry == ENTRY_FOLLOWING) return submit_link(&self, task) ? submit_overtaken(home, task) : 0;
     if (entry == ENTRY_ON_PUSH) {
-        if (UNLIKELY(!seat_enter_and_push(home, self.tail, job_of_task(task))))
-            return submit_again(home, task, options, out);
-        seat_announce(home);
-        return 0;
+        bool pushed = seat_enter_and_push(home, self.tail, job_of_task(task));
+        if (LIKELY(pushed))
+            seat_announce(home);
+        else
+            submit_take_back(home, task);
+        return pushed ? 0 : SUBMIT_AGAIN;
     }
     submit_launch(&self, task, entry, held);
     if (entry >= ENTRY_VISITING && !pool_is_forked(self.pool)) pool_visit_end(self.pool);
     return 0;
 }
 
-static NOINLINE int submit_plain(bobbin_pool *pool, bobbin_fn *fn, void *arg, bobbin_task **out) {
-    static const bobbin_task_options defaults;
-    return submit(pool, fn, arg, &defaults, out);
-}
+/* ---- Copies of submit() for the commonest options ---- */
 
-static NOINLINE int submit_with_options(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options,
-                                        bobbin_task **out) {
-    if (UNLIKELY(!RESERVED_IS_ZERO(options))) return BOBBIN_INVALID;
-    /* `out` may point into `after`, as in a chain of continuations. */
-    bobbin_task *handle = NULL;
-    bool aliased = out && options->after &&
-                   (uintptr_t)out - (uintptr_t)options->after < options->after_count * sizeof(bobbin_task *);
-    int code = submit(pool, fn, arg, options, aliased ? &handle : out);
-    if (aliased) *out = handle;
-    return code;
-}
-
-int bobbin_submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options, bobbin_task **out) {
-    int code = options ? submit_with_options(pool, fn, arg, options, out) : submit_plain(pool, fn, arg, out);
+/* `only` equals `given`, and the compiler knows which of its fields are zero. */
+static ALWAYS_INLINE int submit_as(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *given,
+                                   const bobbin_task_options *only, bobbin_task **out) {
+    int code = submit(pool, fn, arg, only, out);
+    if (UNLIKELY(code == SUBMIT_AGAIN)) return bobbin_submit(pool, fn, arg, given, out);
     if (UNLIKELY(code) && out) *out = NULL;
     return code;
+}
+
+static NOINLINE int submit_plain(bobbin_pool *pool, bobbin_fn *fn, void *arg, bobbin_task **out) {
+    static const bobbin_task_options defaults;
+    return submit_as(pool, fn, arg, NULL, &defaults, out);
+}
+
+static NOINLINE int submit_dependant(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options,
+                                     bobbin_task **out) {
+    const bobbin_task_options only = {
+        .after = options->after, .after_count = options->after_count, .always = options->always};
+    return submit_as(pool, fn, arg, options, &only, out);
+}
+
+static NOINLINE int submit_ready(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options,
+                                 bobbin_task **out) {
+    const bobbin_task_options only = {.copy = options->copy,
+                                      .construct = options->construct,
+                                      .destroy = options->destroy,
+                                      .cleanup = options->cleanup,
+                                      .group = options->group,
+                                      .child = options->child};
+    return submit_as(pool, fn, arg, options, &only, out);
+}
+
+/* As in a chain of continuations. */
+static ALWAYS_INLINE bool submit_replaces_predecessor(const bobbin_task_options *options, bobbin_task **out) {
+    return out && (uintptr_t)out - (uintptr_t)options->after < options->after_count * sizeof(bobbin_task *);
+}
+
+static NOINLINE int submit_any(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options,
+                               bobbin_task **out) {
+    bobbin_task *handle = NULL;
+    bool replaces = submit_replaces_predecessor(options, out);
+    int code = RESERVED_IS_ZERO(options) ? submit_as(pool, fn, arg, options, options, replaces ? &handle : out)
+                                         : BOBBIN_INVALID;
+    if (replaces || (code && out)) *out = handle;
+    return code;
+}
+
+/* Fields are joined with `|`, which takes half the instructions of a branch for each. */
+int bobbin_submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, const bobbin_task_options *options, bobbin_task **out) {
+    if (!options) return submit_plain(pool, fn, arg, out);
+    uint64_t unusual = (uintptr_t)options->name | (uintptr_t)options->queue | options->delay_ns | options->period_ns |
+                       options->timeout_ns | (unsigned)options->lane | (unsigned)options->priority |
+                       (unsigned)options->overflow;
+    if (unusual || !RESERVED_IS_ZERO(options)) return submit_any(pool, fn, arg, options, out);
+    if (!options->after && !options->after_count) return submit_ready(pool, fn, arg, options, out);
+    uintptr_t carried = options->copy | (uintptr_t)options->construct | (uintptr_t)options->destroy |
+                        (uintptr_t)options->cleanup | (uintptr_t)options->group | options->child;
+    if (carried || submit_replaces_predecessor(options, out)) return submit_any(pool, fn, arg, options, out);
+    return submit_dependant(pool, fn, arg, options, out);
 }
 
 int bobbin_group_post(bobbin_group *group, bobbin_fn *fn, void *arg) {
