@@ -30,7 +30,8 @@ void bobbin__task_free_places(bobbin_task *task, uint64_t before) {
 
 static void task_report_if_unheard(bobbin_task *task) {
     int code = scope_code(&task->scope);
-    if (code && !(FETCH_OR(&task->scope.state, TASK_OBSERVED, relaxed) & TASK_OBSERVED))
+    if (!code || scope_state(&task->scope) & TASK_OBSERVED) return;
+    if (!(FETCH_OR(&task->scope.state, TASK_OBSERVED, relaxed) & TASK_OBSERVED))
         bobbin__report(task_pool(task), task_name(task), task->fn, task->arg, code);
 }
 

@@ -45,6 +45,7 @@ static ALWAYS_INLINE void worker_run_task(worker *self, bobbin_task *task, uint6
         bobbin__task_release(task);
         return;
     }
+    self->between_tasks = true; /* for a task that ends unrun */
     if (!bobbin__begin(task, before, self)) return;
     bool marked = task->rank || task->shape & HAS_HOOKS;
     if (UNLIKELY(marked)) {
