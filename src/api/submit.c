@@ -137,7 +137,7 @@ static ALWAYS_INLINE int submit_enter_pool(submission *self, submit_entry *entry
 static ALWAYS_INLINE int submit_enter(submission *self, submit_entry *entry) {
     bobbin_queue *queue = self->options->queue;
     if (!queue) return submit_enter_pool(self, entry);
-    FETCH_ADD(&queue->references, 1, relaxed);
+    queue_retain(queue);
     int code = queue->options.capacity ? bobbin__admit_to_queue(self->home, queue, self->options->overflow) : 0;
     if (!code) {
         code = submit_enter_pool(self, entry);

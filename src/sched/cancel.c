@@ -41,7 +41,7 @@ bool bobbin__context_is_cancelled(const context *where) {
 
 static void cancel_withdraw(bobbin_task *task) {
     if (task->shape & HAS_DUE) bobbin__timer_clear(task, HAS_DUE);
-    if (task->shape & HAS_TURN) bobbin__queue_leave(task);
+    if (task->shape & HAS_TURN) bobbin__queue_withdraw(task);
     /* No task is listed once it is claimed, and only its claimer unlists it. */
     if (scope_state(&task->scope) & TASK_LISTED) bobbin__ranked_withdraw(task_pool(task), task);
 }

@@ -1,7 +1,7 @@
 /* A pool's shared state, and the seats of the threads that use it.
  *
- * Locks are taken in this order: a queue's, then the timers' or the ranked lists', then the pool's, then the gate's, a
- * deque's, a lot's or the heap's. Under the watch lock only a lot's is taken. None is held across a call to
+ * Locks are taken in this order: a queue's two, then the timers' or the ranked lists', then the pool's, then the
+ * gate's, a deque's, a lot's or the heap's. Under the watch lock only a lot's is taken. None is held across a call to
  * the user. */
 #ifndef BOBBIN_SCHED_POOL_H
 #define BOBBIN_SCHED_POOL_H

@@ -1,27 +1,28 @@
-/* `waiting` holds a reference to each task, which passes to the pool with the grant of a slot. `granted` holds none: a
- * task leaves it before it finishes. */
+/* `arrivals` and `waiting` hold a reference to each task, which passes to the pool with the grant of a slot. `granted`
+ * holds none: a task leaves it before it finishes. */
 #include "sched/queue.h"
 
 #include "sched/cancel.h"
 #include "sched/life.h"
 #include "sched/staff.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 int bobbin__queue_new(bobbin_pool *pool, bobbin_queue_options options, bobbin_queue **out) {
     size_t name_bytes = options.name ? strlen(options.name) + 1 : 0;
-    bobbin_queue *self = calloc(1, sizeof *self + options.concurrency * sizeof(unsigned) + name_bytes);
+    bobbin_queue *self = bobbin__os_alloc_aligned(sizeof *self + options.concurrency * sizeof(unsigned) + name_bytes);
     if (!self) return BOBBIN_NO_MEMORY;
+    memset(self, 0, sizeof *self);
     if (options.manual && !bobbin__os_beacon_open(&self->beacon)) {
-        free(self);
+        bobbin__os_free_aligned(self);
         return BOBBIN_NO_MEMORY;
     }
     if (options.name) options.name = memcpy(&self->free_slots[options.concurrency], options.name, name_bytes);
     self->options = options;
     self->pool = pool;
     pool_retain(pool);
-    STORE(&self->references, 1, relaxed);
+    STORE(&self->references, QUEUE_OWNER, relaxed);
+    list_init(&self->arrivals);
     list_init(&self->waiting);
     list_init(&self->granted);
     if (options.manual) {
@@ -33,10 +34,14 @@ int bobbin__queue_new(bobbin_pool *pool, bobbin_queue_options options, bobbin_qu
     return 0;
 }
 
-void bobbin__queue_release(bobbin_queue *self) {
-    if (FETCH_SUB(&self->references, 1, acq_rel) != 1) return;
+static void queue_drop(bobbin_queue *self, uint64_t weight) {
+    if (FETCH_SUB(&self->references, weight, acq_rel) != weight) return;
     bobbin__pool_release(self->pool);
-    free(self);
+    bobbin__os_free_aligned(self);
+}
+
+void bobbin__queue_release(bobbin_queue *self) {
+    queue_drop(self, 1);
 }
 
 static task_turn *queue_turn(list_node *node) {
@@ -53,11 +58,20 @@ int bobbin__queue_poll_fd(bobbin_queue *self) {
 
 static void queue_stop_waiting(bobbin_queue *self, task_turn *turn) {
     list_remove(&turn->node);
-    if (--self->waiting_count == 0 && self->polled) bobbin__os_beacon_lower(&self->beacon);
+    if (self->options.manual && --self->waiting_count == 0 && self->polled) bobbin__os_beacon_lower(&self->beacon);
+}
+
+static void queue_collect(bobbin_queue *self) {
+    lock_take(&self->door);
+    list_splice(&self->waiting, &self->arrivals);
+    if (list_is_empty(&self->waiting)) STORE(&self->backed_up, false, relaxed);
+    lock_drop(&self->door);
 }
 
 static bobbin_task *queue_grant(bobbin_queue *self) {
-    if (!self->waiting_count || self->running == self->options.concurrency) return NULL;
+    if (self->running == self->options.concurrency) return NULL;
+    if (list_is_empty(&self->waiting) && LOAD(&self->backed_up, relaxed)) queue_collect(self);
+    if (list_is_empty(&self->waiting)) return NULL;
     task_turn *turn = queue_turn(self->waiting.next);
     queue_stop_waiting(self, turn);
     list_append(&self->granted, &turn->node);
@@ -76,27 +90,43 @@ static void queue_dispatch_and_unlock(bobbin_queue *self) {
     if (task && !in_order) bobbin__task_make_ready(task, false);
 }
 
+/* A caller that finds the flag clear may go past the door: all that it could know to be there has been collected. */
+static bool queue_lock_door_if_backed_up(bobbin_queue *self) {
+    if (!LOAD(&self->backed_up, relaxed)) return false;
+    lock_take(&self->door);
+    if (LOAD(&self->backed_up, relaxed)) return true;
+    lock_drop(&self->door);
+    return false;
+}
+
 void bobbin__queue_enter(bobbin_task *task) {
     task_turn *turn = TASK_TURN(task);
     bobbin_queue *self = turn->queue;
-    lock_take(&self->guard);
-    /* A canceller claims first and takes this lock after, so one of the two sees the other. */
+    bool at_door = queue_lock_door_if_backed_up(self);
+    if (!at_door) lock_take(&self->guard);
+    /* A canceller claims first and takes both locks after, so one of the two sees the other. */
     if (state_is_taken(scope_state(&task->scope)) || LOAD(&self->destroyed, relaxed)) {
-        lock_drop(&self->guard);
+        lock_drop(at_door ? &self->door : &self->guard);
         bobbin__task_cancel(task, 0);
         bobbin__task_release(task);
         return;
     }
-    list_append(&self->waiting, &turn->node);
+    list_append(at_door ? &self->arrivals : &self->waiting, &turn->node);
     turn->stage = TURN_WAITING;
-    if (self->waiting_count++ == 0 && self->polled) bobbin__os_beacon_raise(&self->beacon);
+    if (at_door) {
+        lock_drop(&self->door);
+        return;
+    }
+    if (self->options.manual) {
+        if (self->waiting_count++ == 0 && self->polled) bobbin__os_beacon_raise(&self->beacon);
+    } else if (self->waiting.next != &turn->node) {
+        STORE(&self->backed_up, true, relaxed);
+    }
     queue_dispatch_and_unlock(self);
 }
 
-void bobbin__queue_leave(bobbin_task *task) {
+static void queue_leave_and_unlock(bobbin_queue *self, bobbin_task *task) {
     task_turn *turn = TASK_TURN(task);
-    bobbin_queue *self = turn->queue;
-    lock_take(&self->guard);
     turn_stage stage = turn->stage;
     turn->stage = TURN_NONE;
     if (stage == TURN_WAITING) queue_stop_waiting(self, turn);
@@ -107,6 +137,19 @@ void bobbin__queue_leave(bobbin_task *task) {
     }
     queue_dispatch_and_unlock(self);
     if (stage == TURN_WAITING) bobbin__task_release(task);
+}
+
+void bobbin__queue_leave(bobbin_task *task) {
+    bobbin_queue *self = TASK_TURN(task)->queue;
+    lock_take(&self->guard);
+    queue_leave_and_unlock(self, task);
+}
+
+void bobbin__queue_withdraw(bobbin_task *task) {
+    bobbin_queue *self = TASK_TURN(task)->queue;
+    lock_take(&self->guard);
+    queue_collect(self);
+    queue_leave_and_unlock(self, task);
 }
 
 static claimed queue_seize_from(list_node *list, uint64_t place) {
@@ -120,6 +163,7 @@ static claimed queue_seize_from(list_node *list, uint64_t place) {
 
 claimed bobbin__queue_seize_oldest(bobbin_queue *self, uint64_t place) {
     lock_take(&self->guard);
+    queue_collect(self);
     claimed taken = queue_seize_from(&self->granted, place);
     if (!taken.task) taken = queue_seize_from(&self->waiting, place);
     lock_drop(&self->guard);
@@ -129,7 +173,7 @@ claimed bobbin__queue_seize_oldest(bobbin_queue *self, uint64_t place) {
 size_t bobbin__queue_run(bobbin_queue *self, size_t at_most) {
     bobbin_pool *pool = self->pool;
     size_t ran = 0;
-    FETCH_ADD(&self->references, 1, relaxed); /* a task may destroy the queue */
+    queue_retain(self); /* a task may destroy the queue */
     pool_visit_begin(pool);
     lock_take(&self->guard);
     for (size_t left = self->waiting_count; left && ran < at_most; left--) {
@@ -184,7 +228,7 @@ void bobbin__queue_close(bobbin_queue *self) {
         queue_cancel_waiting(self);
         pool_visit_end(pool);
     }
-    bobbin__queue_release(self);
+    queue_drop(self, QUEUE_OWNER - EXCHANGE(&self->retained, QUEUE_OWNER, relaxed));
 }
 
 bool bobbin__cancel_manual_tasks(bobbin_pool *pool) {
@@ -197,7 +241,7 @@ bool bobbin__cancel_manual_tasks(bobbin_pool *pool) {
         bobbin_queue *self = CONTAINER_OF(unvisited.next, bobbin_queue, in_pool);
         list_remove(&self->in_pool);
         list_append(&pool->watch.manual_queues, &self->in_pool);
-        FETCH_ADD(&self->references, 1, relaxed);
+        queue_retain(self);
         lock_drop(&pool->watch.guard);
         any |= queue_cancel_waiting(self);
         bobbin__queue_release(self);

@@ -33,6 +33,46 @@ TEST(serial_queue_orders_its_tasks) {
     process_check(serial_queue, RUNS);
 }
 
+static int take_a_turn(void *arg) {
+    ((stage *)arg)->shared++;
+    return 0;
+}
+
+static int run_in_order(void *arg) {
+    part *self = arg;
+    for (part *later = self + 1; later < self->stage->parts + TASKS; later++) REQUIRE(!later->runs);
+    return run_alone(self);
+}
+
+static void cancel_the_last(void *arg) {
+    dawdle();
+    bobbin_cancel(((stage *)arg)->parts[TASKS - 1].handle);
+}
+
+/* Enough tasks go first for the others to be left at the door, as it opens and shuts. The last one arrives
+ * beside its cancel. */
+static void backed_up_queue(void) {
+    stage *self = stage_open((bobbin_pool_options){.cpus = 2});
+    REQUIRE(bobbin_queue_create(self->pool, NULL, &self->options.queue) == 0);
+    for (unsigned ahead = 2 + model_choose(2); ahead--;)
+        REQUIRE(bobbin_submit(self->pool, take_a_turn, self, &self->options, NULL) == 0);
+    for (unsigned i = 0; i < TASKS - 1; i++, dawdle()) submit(&self->parts[i], run_in_order, self->options);
+    REQUIRE(bobbin_promise(self->pool, NULL, &self->promise) == 0);
+    submit(&self->parts[TASKS - 1], run_in_order,
+           (bobbin_task_options){.queue = self->options.queue, .after = &self->promise, .after_count = 1});
+    os_thread *other = thread_start(model_choose(2) ? cancel_one : cancel_the_last, self);
+    bobbin_resolve(self->promise, 0);
+    bobbin_queue_destroy(self->options.queue);
+    bobbin_release(self->promise);
+    bobbin__os_thread_join(other);
+    for (unsigned i = 0; i < TASKS; i++) bobbin_wait(self->parts[i].handle);
+    stage_close(self);
+}
+
+TEST(backed_up_queue_keeps_order_and_strands_nothing_at_its_door) {
+    process_check(backed_up_queue, RUNS);
+}
+
 /* With no handle, a task's only reference is its entry's, which a worker drops on seeing another's claim. */
 static void unhandled_tasks_in_a_full_queue(void) {
     stage *self = stage_open((bobbin_pool_options){.min_threads = 1});
