@@ -2,7 +2,8 @@
 """Turns the benchmark's JSON into Markdown tables and an SVG chart of the ratios.
 
 In PAGE, whatever is between <!-- bench:NAME --> and <!-- /bench --> is replaced. NAME is a section of the benchmark,
-`setup` (the machine and the versions) or `behind` (every row in which a peer is ahead). Without PAGE, all are printed.
+`setup` (the machine and the versions), `behind` (every row in which a peer is ahead) or `builds` (the targets' ratios,
+beside those of other builds). Without PAGE, all are printed.
 """
 
 import argparse
@@ -34,7 +35,18 @@ def loss(row: Result) -> list[str]:
     return []
 
 
-def tables(results: Results) -> dict[str, str]:
+def builds_table(builds: list[Results]) -> str:
+    headings = [f"{build['setup']['compiler'].split()[0]}, {build['setup']['library']}" for build in builds]
+    ratios = [{row["name"]: row["ratio"] for row in by_section(build).get("targets", [])} for build in builds]
+    lines = [
+        [name, *(f"{number(ratio)}x" if (ratio := each.get(name)) else "" for each in ratios)]
+        for name in ratios[0]
+        if ratios[0][name]
+    ]
+    return markdown_table(["workload", *headings], lines)
+
+
+def tables(results: Results, other_builds: list[Results]) -> dict[str, str]:
     headings = ["workload", *HEADINGS]
     setup = {**results["setup"], **results["versions"], **dict.fromkeys(results["missing"], "not run")}
     behind = [line for row in results["rows"] if (line := loss(row))]
@@ -42,6 +54,7 @@ def tables(results: Results) -> dict[str, str]:
         "setup": markdown_table(["part", "measured with"], [list(entry) for entry in setup.items()]),
         **{name: markdown_table(headings, list(map(cells, rows))) for name, rows in by_section(results).items()},
         "behind": markdown_table(["section", "workload", "bobbin", "best peer"], behind),
+        "builds": builds_table([results, *other_builds]),
     }
 
 
@@ -84,9 +97,10 @@ def main() -> None:
     parser.add_argument("json", type=Path)
     parser.add_argument("page", type=Path, nargs="?", help="a Markdown file to update in place")
     parser.add_argument("--chart", type=Path, help="where to write the chart of the `targets` section")
+    parser.add_argument("--builds", type=Path, nargs="+", default=[], help="the JSON of other builds, for `builds`")
     options = parser.parse_args()
     results: Results = json.loads(options.json.read_text())
-    blocks = tables(results)
+    blocks = tables(results, [json.loads(path.read_text()) for path in options.builds])
     page = options.page.read_text() if options.page else ""
     needed = {match[2] for match in BLOCK.finditer(page)} | ({"targets"} if options.chart else set())
     if absent := needed - set(blocks):

@@ -151,7 +151,7 @@ def describe_setup(options: argparse.Namespace) -> dict[str, str]:
         "processor": next(models, platform.machine()),
         "cores": str(len(os.sched_getaffinity(0))),
         "memory": f"{os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE') / 2**30:.0f} GiB",
-        "system": platform.platform(),
+        "system": " ".join([platform.system(), platform.machine(), *platform.libc_ver()]),
         "compiler": (options.folder / "compiler.txt").read_text(),
         "library": "shared" if options.shared else "static",
         "rounds": str(options.rounds),

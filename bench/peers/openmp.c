@@ -18,7 +18,7 @@ static void peer_enter(task_fn *fn, void *arg) {
 
 #define HAS_SPAWN
 static inline void peer_spawn(task_fn *fn, void *arg) {
-#pragma omp task
+#pragma omp task firstprivate(fn, arg)
     fn(arg);
 }
 
