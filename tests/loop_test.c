@@ -505,6 +505,53 @@ TEST(exit_fires_the_cancel_handlers_of_other_ranges) {
     bobbin_pool_destroy(pool);
 }
 
+typedef struct {
+    latch barrier;
+    bobbin_pool *inner;
+} crossing;
+
+static int block_until_handler(void *barrier, size_t begin, size_t end, unsigned slot) {
+    latch interrupted = LATCH(1);
+    bobbin_on_cancel(open_latch, &interrupted);
+    meet_items(barrier, begin, end, slot);
+    latch_wait(&interrupted);
+    bobbin_on_cancel(NULL, NULL);
+    CHECK_EQ(interrupted.count, 0);
+    return BOBBIN_CANCELLED;
+}
+
+static int block_in_inner_pool_task(void *arg) {
+    crossing *self = arg;
+    return bobbin_for(self->inner, 1, block_until_handler, &self->barrier, NULL);
+}
+
+static int fail_or_block_in_inner_pool(void *arg, size_t begin, size_t end, unsigned slot) {
+    crossing *self = arg;
+    if (begin) return block_in_inner_pool_task(self);
+    meet_items(&self->barrier, begin, end, slot);
+    return FAILURE;
+}
+
+TEST(failure_fires_a_handler_in_a_nested_loop_of_another_pool) {
+    bobbin_pool *outer = POOL(.cpus = 2);
+    crossing loops = {LATCH(2), POOL(.cpus = 2)};
+    CHECK_EQ(bobbin_for(outer, 2, fail_or_block_in_inner_pool, &loops, NULL), FAILURE);
+    bobbin_pool_destroy(loops.inner);
+    bobbin_pool_destroy(outer);
+}
+
+TEST(a_discard_of_either_pool_fires_a_handler_in_a_tasks_loop) {
+    for (int discarded = 0; discarded < 2; discarded++) {
+        bobbin_pool *pools[] = {POOL(.cpus = 2), POOL(.cpus = 2)};
+        crossing loop = {LATCH(2), pools[1]};
+        bobbin_task *task = SUBMIT(pools[0], block_in_inner_pool_task, &loop, 0);
+        meet_task(&loop.barrier);
+        CHECK_OK(bobbin_pool_shutdown(pools[discarded], BOBBIN_DISCARD, BOBBIN_FOREVER));
+        CHECK_EQ(wait_and_release(task), BOBBIN_CANCELLED);
+        for (int i = 0; i < 2; i++) bobbin_pool_destroy(pools[i]);
+    }
+}
+
 static int ignore_inner_failure(void *items, size_t begin, size_t end, unsigned slot) {
     CHECK_EQ(endless_task(&(endless){.how = BY_FAILING}), FAILURE);
     CHECK(!bobbin_cancelled());

@@ -34,6 +34,10 @@ bool bobbin__close_open_ends(bobbin_pool *pool);
 bool bobbin__task_is_cancelled(bobbin_task *task);
 bool bobbin__context_is_cancelled(const context *where);
 
+/* ---- loop.c ---- */
+/* The pool that hears when the task or any loop of `where` is cancelled: the task's, or else the outermost loop's. */
+bobbin_pool *bobbin__context_root_pool(const context *where);
+
 /* ---- handler.c ---- */
 void bobbin__handler_set(frame *self, void (*fn)(void *), void *arg);
 void bobbin__handler_clear(frame *self);

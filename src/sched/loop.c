@@ -67,10 +67,17 @@ static ALWAYS_INLINE bool loop_is_stopped(loop *self, const context *where) {
     return true;
 }
 
+bobbin_pool *bobbin__context_root_pool(const context *where) {
+    if (where->origin) return where->origin->where.pool;
+    loop_scope *outermost = where->loop;
+    while (outermost && outermost->outer) outermost = outermost->outer;
+    return outermost ? CONTAINER_OF(outermost, loop, scope)->fork.own_frame->where.pool : where->pool;
+}
+
 NOINLINE void bobbin__loop_fail(const context *where, int code) {
     failure_record(&where->loop->scope.code, code);
     scope_cancel(&where->loop->scope);
-    if (!pool_is_forked(where->pool)) bobbin__handlers_fire(where->origin ? where->origin->where.pool : where->pool);
+    if (!pool_is_forked(where->pool)) bobbin__handlers_fire(bobbin__context_root_pool(where));
 }
 
 static ALWAYS_INLINE void loop_call(loop *self, const context *where, size_t begin, size_t end, unsigned slot) {

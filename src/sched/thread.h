@@ -25,8 +25,16 @@ typedef struct {
 } context;
 
 typedef struct {
-    list_node node; /* in the pool's handlers, until it fires */
-    context where;
+    list_node node; /* in the pool's handlers, until that pool finds it cancelled */
+    bobbin_pool *pool;
+    struct cancel_handler *handler;
+} handler_entry;
+
+typedef struct cancel_handler {
+    handler_entry entries[2];
+    unsigned entry_count;
+    atomic_flag8 taken; /* by the one thread that fires it */
+    const context *where;
     void (*fn)(void *);
     void *arg;
     ATOMIC(struct thread_state *) firing_on;

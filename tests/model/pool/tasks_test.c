@@ -138,6 +138,40 @@ TEST(a_cancel_reaches_a_handler_that_is_being_set) {
     process_check(handler_with_a_cancel, RUNS);
 }
 
+static int await_in_range(void *arg, size_t begin, size_t end, unsigned slot) {
+    (void)begin, (void)end, (void)slot;
+    return await_an_interruption(arg);
+}
+
+static int loop_in_other_pool(void *arg) {
+    part *guest = arg;
+    return bobbin_for(guest->stage->pool, 1, await_in_range, guest, NULL);
+}
+
+static void discard(void *arg) {
+    for (unsigned times = model_choose(4); times--;) dawdle();
+    REQUIRE(bobbin_pool_shutdown(((stage *)arg)->pool, BOBBIN_DISCARD, BOBBIN_FOREVER) == 0);
+}
+
+static void handler_in_two_pools(void) {
+    stage *self = stage_open((bobbin_pool_options){.cpus = 1, .max_threads = 1});
+    stage *other = stage_open((bobbin_pool_options){.cpus = 1, .max_threads = 1});
+    bobbin_task *task;
+    REQUIRE(bobbin_submit(self->pool, loop_in_other_pool, other->parts, NULL, &task) == 0);
+    os_thread *closer = thread_start(discard, other);
+    for (unsigned times = model_choose(4); times--;) dawdle();
+    if (model_choose(4)) bobbin_cancel(task);
+    bobbin_wait(task);
+    bobbin_release(task);
+    bobbin__os_thread_join(closer);
+    stage_close(other);
+    stage_close(self);
+}
+
+TEST(a_handler_in_two_pools_fires_once_for_either) {
+    process_check(handler_in_two_pools, RUNS);
+}
+
 static int beat(void *arg) {
     stage *self = ((part *)arg)->stage;
     self->shared++;
