@@ -170,28 +170,45 @@ claimed bobbin__queue_seize_oldest(bobbin_queue *self, uint64_t place) {
     return taken;
 }
 
-size_t bobbin__queue_run(bobbin_queue *self, size_t at_most) {
+typedef struct {
+    bobbin_queue *queue;
+    size_t at_most, ran;
+} queue_batch;
+
+static void queue_run_batch(void *arg) {
+    queue_batch *batch = arg;
+    bobbin_queue *self = batch->queue;
     bobbin_pool *pool = self->pool;
-    size_t ran = 0;
-    queue_retain(self); /* a task may destroy the queue */
     pool_visit_begin(pool);
     lock_take(&self->guard);
-    for (size_t left = self->waiting_count; left && ran < at_most; left--) {
+    for (size_t left = self->waiting_count; left && batch->ran < batch->at_most; left--) {
         bobbin_task *task = queue_grant(self);
         if (!task) break;
         lock_drop(&self->guard);
         uint64_t before = state_seize(&task->scope, false);
+        pick picked = {job_of_task(task), PICK_CLAIMED, before & ~TASK_STARTED};
         if (before)
-            ran += bobbin__run_nested(pool, (pick){job_of_task(task), PICK_CLAIMED, before & ~TASK_STARTED}, true);
+            batch->ran += bobbin__run_nested(pool, picked, true);
         else
             bobbin__task_release(task);
-        if (pool_is_forked(pool)) return ran;
+        if (pool_is_forked(pool)) return;
         lock_take(&self->guard);
     }
     lock_drop(&self->guard);
     pool_visit_end(pool);
-    bobbin__queue_release(self);
-    return ran;
+}
+
+static void queue_end_batch(void *arg) {
+    bobbin_queue *self = ((queue_batch *)arg)->queue;
+    if (!pool_is_forked(self->pool)) bobbin__queue_release(self);
+}
+
+size_t bobbin__queue_run(bobbin_queue *self, size_t at_most) {
+    queue_batch batch = {self, at_most, 0};
+    queue_retain(self); /* a task may destroy the queue */
+    bobbin__os_guard(queue_run_batch, queue_end_batch, &batch);
+    queue_end_batch(&batch);
+    return batch.ran;
 }
 
 static bool queue_cancel_waiting(bobbin_queue *self) {

@@ -82,3 +82,24 @@ TEST(a_lone_waiter_digs_again_once_there_is_memory) {
 TEST(a_pool_works_without_the_trace_that_the_variable_asked_for) {
     sweep(trace_by_variable, MEMORY, false);
 }
+
+static bobbin_queue *manual;
+
+static void run_manual_queue(void) {
+    bobbin_queue_run(manual, 1);
+}
+
+static void exit_in_manual_queue(void) {
+    bobbin_pool *pool = POOL(0);
+    manual = new_queue(pool, true);
+    bobbin_task *task = SUBMIT(pool, exit_task, NULL, .queue = manual);
+    run_on_own_thread(run_manual_queue);
+    CHECK_EQ(wait_and_release(task), BOBBIN_ABORTED);
+    bobbin_queue_destroy(manual);
+    bobbin_pool_destroy(pool);
+}
+
+TEST(a_thread_that_exits_in_a_manual_queues_task_leaks_nothing) {
+    run_on_own_thread(exit_in_manual_queue);
+    check_nothing_is_held();
+}
