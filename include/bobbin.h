@@ -325,7 +325,8 @@ BOBBIN_API unsigned bobbin_slot(void);
 
 /** Flags for bobbin_group_create(). */
 enum {
-    BOBBIN_FAIL_FAST = 1 /**< The first failure cancels the other members; by default they run on. */
+    /** The first failure cancels the other members, and its own unfinished children. By default they all run on. */
+    BOBBIN_FAIL_FAST = 1
 };
 
 /** Makes a group, which is yours to destroy. Fails with BOBBIN_INVALID, BOBBIN_CLOSED or BOBBIN_NO_MEMORY. */

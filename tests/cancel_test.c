@@ -384,3 +384,28 @@ TEST(nothing_behind_the_failure_in_a_serial_queue_starts) {
     bobbin_group_destroy(group);
     bobbin_pool_destroy(pool);
 }
+
+static int fail_before_child_task(void *queue) {
+    POST(NULL, succeed_task, NULL, .child = true, .queue = queue);
+    return FAILURE;
+}
+
+TEST(a_failure_does_not_wait_for_its_children_to_cancel_the_group) {
+    bobbin_pool *pool = POOL(.cpus = 2);
+    bobbin_group *group = new_group(pool, BOBBIN_FAIL_FAST);
+    bobbin_queue *queue = QUEUE(pool, 0);
+    plug busy = PLUG;
+    plug_queue(queue, &busy);
+    POST(pool, fail_before_child_task, queue, .group = group, .queue = queue);
+    POST(pool, forbidden_task, NULL, .group = group, .queue = queue);
+    plug_pull(&busy);
+    CHECK_EQ(bobbin_group_wait(group), FAILURE);
+    bobbin_queue_destroy(queue);
+
+    /* Nor does one that has no queue. Nobody runs this child. */
+    queue = QUEUE(pool, .manual = true);
+    POST(pool, fail_before_child_task, queue, .group = group);
+    CHECK_EQ(wait_and_destroy(group), FAILURE);
+    bobbin_queue_destroy(queue);
+    bobbin_pool_destroy(pool);
+}

@@ -101,6 +101,12 @@ static bool task_repeat(bobbin_task *task) {
     return false;
 }
 
+/* Comes before a slot is given up, so that nothing behind a failure starts in a fail-fast group. */
+static void task_fail_group(bobbin_group *group, int code) {
+    if (failure_record(&group->scope.code, code) && group->fail_fast && code != BOBBIN_CANCELLED)
+        bobbin__group_cancel(group);
+}
+
 static NOINLINE void task_wind_up(bobbin_task *task) {
     bobbin_task *outer = bobbin__self.ending;
     bobbin__self.ending = task;
@@ -115,10 +121,7 @@ static NOINLINE void task_wind_up(bobbin_task *task) {
         bobbin__worker_settle();
         TASK_HOOKS(task)->cleanup(task->arg, code);
     }
-    /* Before the slot is given up, so that nothing behind a failure starts in a fail-fast group. */
-    bobbin_group *group = task_group(task);
-    if (group && failure_record(&group->scope.code, code) && group->fail_fast && code != BOBBIN_CANCELLED)
-        bobbin__group_cancel(group);
+    if (task->shape & HAS_GROUP) task_fail_group(task_group(task), code);
     if (task->shape & HAS_TURN) bobbin__queue_leave(task);
     bobbin__self.ending = outer;
 }
@@ -178,9 +181,19 @@ void bobbin__task_end_unrun(bobbin_task *task, int code) {
     bobbin__task_finish(task);
 }
 
+/* The slot is not kept for children, which may be waiting for it; so a fail-fast group cannot wait for them either. */
+static NOINLINE void task_return_before_children(bobbin_task *task) {
+    bobbin_task *outer = bobbin__self.ending;
+    bobbin__self.ending = task;
+    bobbin_group *group = task_group(task);
+    if (group && group->fail_fast) task_fail_group(group, scope_code(&task->scope));
+    if (task->shape & HAS_TURN) bobbin__queue_leave(task);
+    bobbin__self.ending = outer;
+}
+
 void bobbin__task_returned(bobbin_task *task, int code) {
     failure_record(&task->scope.code, code);
-    /* The slot is not kept for children, which may be waiting for it. */
-    if (UNLIKELY(task->shape & HAS_TURN) && !scope_left_last(scope_state(&task->scope), 1)) bobbin__queue_leave(task);
+    if (UNLIKELY(code || task->shape & HAS_TURN) && !scope_left_last(scope_state(&task->scope), 1))
+        task_return_before_children(task);
     if (state_return(&task->scope)) bobbin__task_finish(task);
 }
