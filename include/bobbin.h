@@ -306,7 +306,8 @@ BOBBIN_API bool bobbin_cancelled(void);
 
 /** Has `fn(arg)` called once, on the canceller's thread, if the running task is cancelled: at once, if it already
  * is. Use it to interrupt a blocking call. It replaces any earlier handler. NULL unregisters, and waits for a call
- * in progress; so does the task's return. Does nothing outside a task. */
+ * in progress; so does the task's return. A loop range, a join arm or a pipeline stage must unregister its own
+ * before it returns. Does nothing outside a task. */
 BOBBIN_API void bobbin_on_cancel(void (*fn)(void *), void *arg);
 
 /** Says that the caller is about to block, so that its core goes to another thread now. Pairs nest, and the task's
