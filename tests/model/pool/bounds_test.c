@@ -73,6 +73,40 @@ TEST(backed_up_queue_keeps_order_and_strands_nothing_at_its_door) {
     process_check(backed_up_queue, RUNS);
 }
 
+static int use_own_slot(void *arg) {
+    ((stage *)arg)->parts[bobbin_slot()].code++;
+    return 0;
+}
+
+static void arrive_late(void *arg) {
+    stage *self = arg;
+    dawdle();
+    submit(&self->parts[TASKS - 1], run, self->options);
+}
+
+/* Tasks leave the door out of turn, by a drop, a cancel or a discard, while another thread brings one more. */
+static void crowded_door(void) {
+    stage *self = stage_open((bobbin_pool_options){.cpus = 2});
+    stage *slots = MODEL_NEW(stage);
+    bobbin_queue_options options = {
+        .concurrency = 1 + model_choose(2), .capacity = 4 + model_choose(3), .overflow = BOBBIN_DROP_OLDEST};
+    REQUIRE(bobbin_queue_create(self->pool, &options, &self->options.queue) == 0);
+    for (unsigned ahead = 2 + options.concurrency; ahead--;)
+        REQUIRE(bobbin_submit(self->pool, use_own_slot, slots, &self->options, NULL) == 0);
+    os_thread *other = thread_start(arrive_late, self);
+    for (unsigned i = 0; i < TASKS - 1; i++) REQUIRE(submit(&self->parts[i], run, self->options) == 0);
+    if (model_choose(2)) cancel_one(self);
+    if (!model_choose(4)) REQUIRE(bobbin_pool_shutdown(self->pool, BOBBIN_DISCARD, BOBBIN_FOREVER) == 0);
+    bobbin__os_thread_join(other);
+    bobbin_queue_destroy(self->options.queue);
+    stage_close(self);
+    model_free(slots);
+}
+
+TEST(a_crowded_door_loses_no_task_and_shares_no_slot) {
+    process_check(crowded_door, RUNS);
+}
+
 /* With no handle, a task's only reference is its entry's, which a worker drops on seeing another's claim. */
 static void unhandled_tasks_in_a_full_queue(void) {
     stage *self = stage_open((bobbin_pool_options){.min_threads = 1});
