@@ -77,7 +77,7 @@ static ALWAYS_INLINE int submit_find_shape(submission *self) {
     if (options->delay_ns || options->period_ns) shape |= options->period_ns ? HAS_DUE | IS_PERIODIC : HAS_DUE;
     if (options->timeout_ns && options->timeout_ns != BOBBIN_FOREVER) shape |= HAS_DEADLINE;
     if (options->after) shape |= options->always ? HAS_AFTER | RUNS_ALWAYS : HAS_AFTER;
-    for (size_t i = 0; i < options->after_count; i++) {
+    for (size_t i = 0; options->after && i < options->after_count; i++) {
         bobbin_task *before = options->after[i];
         if (scope_is_done(&before->scope)) continue;
         self->unfinished++;
@@ -148,6 +148,21 @@ static ALWAYS_INLINE int submit_enter(submission *self, submit_entry *entry) {
 }
 
 /* ---- Filling the record in ---- */
+
+static ALWAYS_INLINE bool submit_is_held(const submission *self) {
+    return self->unfinished || self->shape & (HAS_DUE | HAS_TURN);
+}
+
+static ALWAYS_INLINE uint64_t submit_first_state(const submission *self, submit_entry entry) {
+    const bobbin_queue *queue = self->options->queue;
+    uint64_t state = submit_is_held(self) || self->shape & HAS_DEADLINE ? 0 : TASK_READY;
+    if (entry == ENTRY_ADMITTED || entry == ENTRY_ON_PUSH) state |= TASK_ADMITTED;
+    if (queue) state |= queue->options.capacity ? TASK_QUEUED | TASK_BOUNDED : TASK_QUEUED;
+    if (self->shape & HAS_TIES) state |= TASK_OBSERVED;
+    /* A graph's node is likely to get dependants, and this spares the first of them a step. */
+    if (self->shape & HAS_AFTER) state |= TASK_FOLLOWED;
+    return state;
+}
 
 static ALWAYS_INLINE void submit_tie(submission *self, bobbin_task *task) {
     const bobbin_task_options *options = self->options;
@@ -231,6 +246,16 @@ static NOINLINE void submit_take_back(seat *home, bobbin_task *task) {
     task_free(task, home);
 }
 
+/* For ENTRY_ON_PUSH. */
+static ALWAYS_INLINE int submit_push(submission *self, bobbin_task *task) {
+    if (UNLIKELY(!seat_enter_and_push(self->home, self->tail, job_of_task(task)))) {
+        submit_take_back(self->home, task);
+        return SUBMIT_AGAIN;
+    }
+    seat_announce(self->home);
+    return 0;
+}
+
 /* For ENTRY_FOLLOWING, when no predecessor is left. */
 static NOINLINE int submit_overtaken(seat *home, bobbin_task *task) {
     bobbin_pool *pool = home->pool;
@@ -246,8 +271,9 @@ static NOINLINE int submit_overtaken(seat *home, bobbin_task *task) {
     return admit_refuse(home, BOBBIN_CLOSED);
 }
 
-static ALWAYS_INLINE void submit_launch(submission *self, bobbin_task *task, submit_entry entry, bool held) {
+static ALWAYS_INLINE void submit_launch(submission *self, bobbin_task *task, submit_entry entry) {
     unsigned shape = self->shape;
+    bool held = submit_is_held(self);
     if (shape & HAS_OPEN_END || (shape & HAS_TIES && held)) bobbin__watch(task);
     if (shape & HAS_DEADLINE) {
         task_retain(task);
@@ -291,28 +317,14 @@ static ALWAYS_INLINE int submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, con
     }
 
     BUMP(&home->counts[COUNT_SUBMITTED], 1);
-    bool held = self.unfinished || self.shape & (HAS_DUE | HAS_TURN);
-    uint64_t state = held || self.shape & HAS_DEADLINE ? 0 : TASK_READY;
-    if (entry == ENTRY_ADMITTED || entry == ENTRY_ON_PUSH) state |= TASK_ADMITTED;
-    if (options->queue) state |= options->queue->options.capacity ? TASK_QUEUED | TASK_BOUNDED : TASK_QUEUED;
-    if (self.shape & HAS_TIES) state |= TASK_OBSERVED;
-    /* A graph's node is likely to get dependants, and this spares the first of them a step. */
-    if (self.shape & HAS_AFTER) state |= TASK_FOLLOWED;
-    task_open(task, self.shape, state);
+    task_open(task, self.shape, submit_first_state(&self, entry));
     task->fn = fn;
     submit_fill(&self, task, arg, sample);
     if (out) *out = task;
     TRACE(self.pool, TRACE_SUBMIT, task, 0, NULL);
     if (entry == ENTRY_FOLLOWING) return submit_link(&self, task) ? submit_overtaken(home, task) : 0;
-    if (entry == ENTRY_ON_PUSH) {
-        bool pushed = seat_enter_and_push(home, self.tail, job_of_task(task));
-        if (LIKELY(pushed))
-            seat_announce(home);
-        else
-            submit_take_back(home, task);
-        return pushed ? 0 : SUBMIT_AGAIN;
-    }
-    submit_launch(&self, task, entry, held);
+    if (entry == ENTRY_ON_PUSH) return submit_push(&self, task);
+    submit_launch(&self, task, entry);
     if (entry >= ENTRY_VISITING && !pool_is_forked(self.pool)) pool_visit_end(self.pool);
     return 0;
 }
