@@ -307,3 +307,31 @@ TEST(a_dependant_of_another_pools_task_ends_once) {
         bobbin_pool_destroy(other);
     }
 }
+
+typedef struct {
+    bobbin_pool *pool;
+    bobbin_task *promise;
+} late_arrival;
+
+static void *drain_in_vain(void *pool) {
+    CHECK_EQ(bobbin_pool_shutdown(pool, BOBBIN_DRAIN, BOBBIN_MS(50)), BOBBIN_TIMEOUT);
+    return NULL;
+}
+
+/* Runs once the task is accepted, and before any queue has it. */
+static void construct_during_a_drain(void *copy, void *arg) {
+    *(late_arrival *)copy = *(late_arrival *)arg;
+    join_thread(start_thread(drain_in_vain, ((late_arrival *)arg)->pool));
+}
+
+static int keep_promise_task(void *arg) {
+    return bobbin_resolve(((late_arrival *)arg)->promise, 0);
+}
+
+TEST(a_drain_leaves_promises_open_for_a_task_on_its_way_in) {
+    bobbin_pool *pool = POOL(0);
+    late_arrival late = {pool, new_promise(pool)};
+    CHECK_OK(RUN(pool, keep_promise_task, &late, .copy = sizeof late, .construct = construct_during_a_drain));
+    CHECK_OK(wait_and_release(late.promise));
+    bobbin_pool_destroy(pool);
+}

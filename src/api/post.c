@@ -40,11 +40,13 @@ static int post_run_here(seat *home, job post) {
     return open ? 0 : admit_refuse(home, BOBBIN_CLOSED);
 }
 
-static NOINLINE int post_without_lease(seat *home, bobbin_fn *fn, void *arg) {
-    job post = {(uintptr_t)fn, arg};
-    int code = bobbin__admit_to_pool(home, NULL, 0);
-    if (code == ADMIT_RUN_HERE) return post_run_here(home, post);
-    return code ? admit_refuse(home, code) : post_push(home, post);
+static int post_from_outside(seat *home, job post) {
+    gate_begin_arrival(&home->account);
+    int refusal = gate_try_enter(&home->account) ? 0 : bobbin__admit_to_pool(home, NULL, 0);
+    int code = refusal ? 0 : post_push(home, post);
+    gate_end_arrival(&home->account);
+    if (refusal == ADMIT_RUN_HERE) return post_run_here(home, post);
+    return refusal ? admit_refuse(home, refusal) : code;
 }
 
 static NOINLINE int post_slowly(bobbin_pool *pool, bobbin_fn *fn, void *arg) {
@@ -53,8 +55,8 @@ static NOINLINE int post_slowly(bobbin_pool *pool, bobbin_fn *fn, void *arg) {
     if (!code) code = seat_take(pool, &home);
     if (code) return code;
     if (post_needs_record(home)) return bobbin_submit(pool, fn, arg, NULL, NULL);
-    if (!home->is_worker && !gate_try_enter(&home->account)) return post_without_lease(home, fn, arg);
-    return post_push(home, (job){(uintptr_t)fn, arg});
+    job post = {(uintptr_t)fn, arg};
+    return home->is_worker ? post_push(home, post) : post_from_outside(home, post);
 }
 
 static NOINLINE int post_again(seat *home, bobbin_fn *fn, void *arg) {

@@ -126,8 +126,10 @@ static ALWAYS_INLINE int submit_enter_pool(submission *self, submit_entry *entry
     *entry = ENTRY_VISITING;
     if (!self->unfinished && !(self->shape & HAS_DUE) && !(queue && queue->options.manual)) {
         *entry = ENTRY_ADMITTED;
+        gate_begin_arrival(&self->home->account);
         if (LIKELY(gate_try_enter(&self->home->account))) return 0;
         int code = bobbin__admit_to_pool(self->home, queue, self->options->overflow);
+        if (code) gate_end_arrival(&self->home->account);
         if (code != ADMIT_RUN_HERE) return code;
         *entry = ENTRY_RUN_HERE;
     }
@@ -325,6 +327,7 @@ static ALWAYS_INLINE int submit(bobbin_pool *pool, bobbin_fn *fn, void *arg, con
     if (entry == ENTRY_FOLLOWING) return submit_link(&self, task) ? submit_overtaken(home, task) : 0;
     if (entry == ENTRY_ON_PUSH) return submit_push(&self, task);
     submit_launch(&self, task, entry);
+    if (entry == ENTRY_ADMITTED) gate_end_arrival(&home->account);
     if (entry >= ENTRY_VISITING && !pool_is_forked(self.pool)) pool_visit_end(self.pool);
     return 0;
 }

@@ -42,10 +42,11 @@ bool bobbin__wind_down(service *self) {
     uint32_t phase = LOAD(&pool->phase, seq_cst);
     bool acted = pool_attention(pool) & ATTEND_DISCARD && bobbin__cancel_manual_tasks(pool);
     /* First, since a submit that has its place is the one thing that could still bring work unseen. */
-    bool all_arrived = !bobbin__gate_occupancy(&pool->gate);
+    bool all_queued = !bobbin__gate_has_arrivals(&pool->gate);
+    bool all_started = !bobbin__gate_occupancy(&pool->gate);
     uint64_t visitors = LOAD(&pool->visitors, seq_cst);
     staff_lock(pool);
-    bool calm = wind_is_calm(self, visitors);
+    bool calm = all_queued && wind_is_calm(self, visitors);
     bool anyone_waits = pool_in_mode(pool, MODE_WAITING) || (uint32_t)visitors;
     bool destroying = staff->destroying;
     bobbin__staff_unlock(pool);
@@ -57,7 +58,7 @@ bool bobbin__wind_down(service *self) {
     if (acted) parker_unpark(&pool->service_parker);
 
     staff_lock(pool);
-    bool stopped = calm && !acted && !anyone_waits && all_arrived && wind_dismiss_workers(pool, visitors);
+    bool stopped = calm && !acted && !anyone_waits && all_started && wind_dismiss_workers(pool, visitors);
     bool news = stopped && !staff->stopped;
     if (!stopped) bobbin__start_monitor(pool);
     bobbin__staff_unlock(pool);

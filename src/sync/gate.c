@@ -12,9 +12,10 @@ static void gate_refresh(gate *self) {
 }
 
 static void gate_revoke_lease(gate *self, gate_account *account) {
-    if (LOAD(account->lease, relaxed) < GATE_PLACE) return;
+    /* The acquires pair with gate_try_enter(). */
+    if (LOAD(account->lease, acquire) < GATE_PLACE) return;
     /* Release makes this happen before the owner's next push, so that no later look can read this in its place. */
-    uint64_t word = FETCH_AND(account->lease, GATE_PLACE - 1, release);
+    uint64_t word = FETCH_AND(account->lease, GATE_PLACE - 1, acq_rel);
     if (lease_has_place(word)) self->leased -= word / GATE_PLACE;
 }
 
@@ -61,4 +62,13 @@ uint64_t bobbin__gate_occupancy(gate *self) {
     uint64_t taken = self->leased - self->known_freed;
     lock_drop(&self->guard);
     return taken;
+}
+
+bool bobbin__gate_has_arrivals(gate *self) {
+    bool any = false;
+    lock_take(&self->guard);
+    for (gate_account *account = self->accounts; account && !any; account = account->next)
+        any = LOAD(&account->arrivals, acquire) != 0;
+    lock_drop(&self->guard);
+    return any;
 }

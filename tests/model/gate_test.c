@@ -9,6 +9,7 @@ typedef struct {
     gate_account accounts[ACCOUNTS];
     atomic_u64 leases[ACCOUNTS];
     int opened, inside, passed;
+    atomic_u32 queued;
     atomic_flag8 is_closed;
 } turnstile;
 
@@ -92,4 +93,29 @@ static void closing(void) {
 
 TEST(closed_gate_counts_exactly_those_that_got_in) {
     model_check(closing, 10000);
+}
+
+static void arrive_and_queue(void *arg) {
+    turnstile *self = arg;
+    gate_account *account = open_account(self);
+    for (unsigned tries = 0; tries < 3; tries++) {
+        gate_begin_arrival(account);
+        if (enter(self, account) == GATE_PASSED) BUMP(&self->queued, 1);
+        gate_end_arrival(account);
+    }
+}
+
+static void closing_on_arrivals(void) {
+    turnstile self = {.gate.capacity = 100};
+    model_thread *submitter = model_start(arrive_and_queue, &self);
+    for (unsigned delay = model_choose(30); delay--;) model_yield();
+    bobbin__gate_close(&self.gate);
+    bool all_queued = !bobbin__gate_has_arrivals(&self.gate);
+    uint32_t found = LOAD(&self.queued, relaxed);
+    model_join(submitter);
+    if (all_queued) REQUIRE(found == (uint32_t)self.passed);
+}
+
+TEST(closed_gate_without_arrivals_has_every_job_queued) {
+    model_check(closing_on_arrivals, 30000);
 }

@@ -156,6 +156,30 @@ TEST(a_submit_beside_a_shutdown_is_refused_or_ends) {
     process_check(submits_beside_a_shutdown, RUNS);
 }
 
+static int keep_promise(void *arg) {
+    REQUIRE(bobbin_resolve(((stage *)arg)->promise, 0) == 0);
+    return 0;
+}
+
+static void drain(void *arg) {
+    REQUIRE(bobbin_pool_shutdown(((stage *)arg)->pool, BOBBIN_DRAIN, BOBBIN_FOREVER) == 0);
+}
+
+static void promise_keeper_beside_a_drain(void) {
+    stage *self = stage_open((bobbin_pool_options){0});
+    REQUIRE(bobbin_promise(self->pool, NULL, &self->promise) == 0);
+    os_thread *closer = thread_start(drain, self);
+    int code = bobbin_post(self->pool, keep_promise, self);
+    bobbin__os_thread_join(closer);
+    REQUIRE(bobbin_wait(self->promise) == code);
+    bobbin_release(self->promise);
+    stage_close(self);
+}
+
+TEST(a_drain_closes_no_promise_before_an_accepted_task_arrives) {
+    process_check(promise_keeper_beside_a_drain, 3 * RUNS);
+}
+
 static int run_and_clean_up(void *arg) {
     clean_up(arg, run(arg));
     return 0;
