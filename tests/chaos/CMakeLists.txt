@@ -6,7 +6,5 @@ bobbin_add_suite(chaos SOURCES chaos_test.c chaos.c LIBRARY random_programs LIBR
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)
     add_executable(soak_runner soak.c chaos.c)
     target_link_libraries(soak_runner PRIVATE bobbin_check random_programs bobbin_chaos)
-    # AddressSanitizer's quarantine would look like a leak.
-    add_custom_target(soak ${CMAKE_COMMAND} -E env ASAN_OPTIONS=quarantine_size_mb=4 $<TARGET_FILE:soak_runner>
-        DEPENDS soak_runner USES_TERMINAL VERBATIM)
+    add_custom_target(soak soak_runner USES_TERMINAL VERBATIM)
 endif()

@@ -9,15 +9,18 @@
 
 enum { QUARTERS = 4, SAMPLES_A_QUARTER = 5, RESIDENT_WORKERS = 2 };
 
-/* The C library keeps some freed memory and some stacks. A sanitizer keeps far more, for each thread that ever ran. */
-#define SLACK_KIB (SANITIZED ? 64 * 1024 : 2 * 1024)
+enum { SLACK_KIB = 2 * 1024 }; /* the C library keeps some freed memory and some stacks */
+
+/* A sanitizer grows with each thread that ever ran, so under one only what the program has allocated is counted. */
+size_t __sanitizer_get_current_allocated_bytes(void)
+    __attribute__((weak)); /* NOLINT(*-reserved-identifier,cert-dcl*) */
 
 static long rest_and_measure(bobbin_pool *resident, long threads_at_rest) {
     uint64_t deadline = now_ns() + BOBBIN_MS(10000);
     EVENTUALLY((stats_of(resident).threads == RESIDENT_WORKERS && process_status("Threads") == threads_at_rest) ||
                now_ns() > deadline);
     CHECK_EQ(process_status("Threads"), threads_at_rest);
-    return resident_kib();
+    return SANITIZED ? (long)(__sanitizer_get_current_allocated_bytes() / 1024) : resident_kib();
 }
 
 TEST(memory_and_threads_stay_flat) {
