@@ -12,8 +12,8 @@ enum { QUARTERS = 4, SAMPLES_A_QUARTER = 5, RESIDENT_WORKERS = 2 };
 enum { SLACK_KIB = 2 * 1024 }; /* the C library keeps some freed memory and some stacks */
 
 /* A sanitizer grows with each thread that ever ran, so under one only what the program has allocated is counted. */
-size_t __sanitizer_get_current_allocated_bytes(void)
-    __attribute__((weak)); /* NOLINT(*-reserved-identifier,cert-dcl*) */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier) */
+size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
 
 static long rest_and_measure(bobbin_pool *resident, long threads_at_rest) {
     uint64_t deadline = now_ns() + BOBBIN_MS(10000);
