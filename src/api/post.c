@@ -23,7 +23,7 @@ static NOINLINE int post_announce(seat *home) {
 static int post_push(seat *home, job post) {
     post_count(home);
     if (seat_push(home, post)) return post_announce(home);
-    BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
+    seat_uncount_submit(home);
     if (!home->is_worker) gate_leave(&home->account);
     return BOBBIN_NO_MEMORY;
 }
@@ -60,7 +60,7 @@ static NOINLINE int post_slowly(bobbin_pool *pool, bobbin_fn *fn, void *arg) {
 }
 
 static NOINLINE int post_again(seat *home, bobbin_fn *fn, void *arg) {
-    BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
+    seat_uncount_submit(home);
     return post_slowly(home->pool, fn, arg);
 }
 

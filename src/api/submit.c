@@ -1,4 +1,5 @@
-/* A submit checks, allocates and is admitted before anything can see the task; then it cannot fail. */
+/* A submit checks, allocates and is admitted before anything can see the task; then it cannot fail. A bare task and a
+ * plain dependant are admitted by the step that shows them, and are taken back if that step does not. */
 #include "api/default_pool.h"
 #include "sched/admit.h"
 #include "sched/cancel.h"
@@ -244,7 +245,7 @@ static ALWAYS_INLINE bool submit_link(submission *self, bobbin_task *task) {
 }
 
 static NOINLINE void submit_take_back(seat *home, bobbin_task *task) {
-    BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
+    seat_uncount_submit(home);
     task_free(task, home);
 }
 

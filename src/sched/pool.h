@@ -243,6 +243,11 @@ static inline void pool_count(bobbin_pool *pool, seat *home, counter which) {
         FETCH_ADD(&pool->counts[which], 1, relaxed);
 }
 
+/* A submit is counted before anything can see its task, so one that is then taken back must undo that. */
+static inline void seat_uncount_submit(seat *home) {
+    BUMP(&home->counts[COUNT_SUBMITTED], UINT64_MAX);
+}
+
 static inline counter counter_for_code(int code) {
     if (LIKELY(code == 0)) return COUNT_COMPLETED;
     return code == BOBBIN_CANCELLED ? COUNT_CANCELLED : code == BOBBIN_DROPPED ? COUNT_DROPPED : COUNT_FAILED;
